@@ -1,10 +1,9 @@
 """Puts every frame in a file before the timing, so that no frame is rendered or written during it."""
 
-import asyncio
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -56,7 +55,7 @@ def frame_files_of(parts: Sequence[dict[str, Array]]) -> Iterator[FrameFiles]:
         yield files
 
 
-class _FrameFileCamera(BaslerCamera):
+class FrameFileCamera(BaslerCamera):
     """Shows the part that is in view, through pylon's emulator or, for a line scan, a simulated racer 2."""
 
     def __init__(self, context: StationContext, name: str, files: FrameFiles) -> None:
@@ -80,14 +79,3 @@ class _FrameFileCamera(BaslerCamera):
 
     def _in_view(self) -> Path:
         return self._files.file_of(int(self._files.pointer[0]), self._view)
-
-
-async def run_line_on_frame_files(
-    files: Path, folder: Path, stop: asyncio.Event, on_started: Callable[[], None]
-) -> None:
-    """Run the line with cameras that read the frame files. A supervisor runs this in the line's process."""
-    from station.app.line_process import create_devices, run_line
-
-    context = StationContext.load(folder)
-    devices = replace(create_devices(context), camera=lambda name: _FrameFileCamera(context, name, FrameFiles(files)))
-    await run_line(context, devices, stop, on_started)

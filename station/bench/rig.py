@@ -12,7 +12,7 @@ from typing import Any
 
 from station.bench.feeder import FedPart, Pace, PartFeeder
 from station.bench.figures import percentiles, stage_times
-from station.bench.frame_files import frame_files_of, run_line_on_frame_files
+from station.bench.frame_files import FrameFileCamera, FrameFiles, frame_files_of
 from station.bench.processes import cpu_ms, descendants
 from station.bench.workload import Workload
 from station.domain.reasons import Reason
@@ -112,8 +112,8 @@ async def running_rig(demo: UnattendedDemo, workload: Workload) -> AsyncIterator
     """Start the station and feed every part once, so that nothing is timed while caches are empty."""
     recipe, others = demo.loaded_recipe.recipe, set(descendants(os.getpid()))
     with frame_files_of([dict(part.frames) for part in workload.parts]) as files:
-        body = partial(run_line_on_frame_files, files.folder)
-        async with running_demo_station(demo.context, recipe.deadline_ms, body) as (controller, station):
+        open_camera = partial(FrameFileCamera, files=FrameFiles(files.folder))
+        async with running_demo_station(demo.context, recipe.deadline_ms, open_camera) as (controller, station):
             feeder = PartFeeder(
                 controller, recipe.number, files.pointer.fill, partial(wait_until_ready, controller, station)
             )

@@ -36,7 +36,7 @@ class ProofBelt:
     It depends only on the PC's clock, so the PLC's process and the line's agree on it through any restart.
     """
 
-    pictures: tuple[KnownImage, ...]
+    images: tuple[KnownImage, ...]
     cameras: int
     wired: bool
     seed: int
@@ -53,7 +53,7 @@ class ProofBelt:
 
     @cached_property
     def cleanest(self) -> KnownImage:
-        return min(self.pictures, key=lambda picture: picture.score)
+        return min(self.images, key=lambda image: image.score)
 
     @property
     def _lead_ms(self) -> int:
@@ -81,7 +81,7 @@ class ProofBelt:
 
     def deciding_image(self, index: int) -> KnownImage:
         """Returns the image that decides the part's verdict and its score."""
-        return max(self.part(index), key=lambda picture: picture.score)
+        return max(self.part(index), key=lambda image: image.score)
 
     @cached_property
     def _parts(self) -> list[tuple[KnownImage, ...]]:
@@ -90,8 +90,8 @@ class ProofBelt:
         parts: list[tuple[KnownImage, ...]] = []
         recent: list[int] = []
         for _ in range(_SEQUENCE_LENGTH):
-            choice = rng.choice([n for n in range(len(self.pictures)) if n not in recent])
+            choice = rng.choice([n for n in range(len(self.images)) if n not in recent])
             recent = [choice, *recent[:4]]
             side = rng.randrange(self.cameras)
-            parts.append(tuple(self.pictures[choice] if n == side else self.cleanest for n in range(self.cameras)))
+            parts.append(tuple(self.images[choice] if n == side else self.cleanest for n in range(self.cameras)))
         return parts

@@ -7,35 +7,28 @@ import socket
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 
+from station.app.supervision.supervisor import Supervisor
 from station.config.plc_link import TcpServerConfig
 from station.config.station_file import StationContext
 from station.domain.plc_interface import CLOCK_RANGE, TRIGGER_RANGE, CommandOutcome, PlcBlock, PlcCommand, StationBlock
 from station.domain.reasons import Reason
+from station.line.workers.watchdog import WATCHDOG_STUCK_MS
 from station.prove.belt import LENIENT, ProofBelt
 from station.prove.setups import DEADLINE_PARTS
+from station.sim.lights.controller import SimulatedLight
 from station.sim.plc.function_block import PlcPart, PlcRejectCause, SimulatedPlc
 from station.sim.plc.modbus_client import PlcModbusClient
 from station.system.clock import now_ms
 
+_REPORT_TIMEOUT_MS = 4000
 _MASTER_SHARE = 0.01
 _SCANS_PER_WINDOW = 4
-_LASTING = {
+_LASTING_FAULTS = {
     *(Reason.CAMERA_LOST, Reason.CAMERA_FROZEN, Reason.LIGHT_LOST, Reason.LIGHT_SETTING, Reason.HUNG),
     *(Reason.CLOCK_STEP, Reason.COUNT_IN_DOUBT, Reason.STORE_FAILED, Reason.STORE_STALLED),
 }
 """These count as shown only in the fault register, with ready at 0."""
-
-
-@dataclass
-class WiringFaults:
-    """Holds the active faults of the cables between the PLC and the station."""
-
-    cut: bool = False
-    request_delay_ms: float = 0
-    reply_delay_ms: float = 0
-    edges_to_miss: int = 0
 
 
 class _PlcNearWrap(SimulatedPlc):
@@ -47,12 +40,20 @@ class _PlcNearWrap(SimulatedPlc):
 
 
 class StationEnvironment:
-    """Feeds one station with parts. A part's ID is its place on the belt, so every verdict can be checked."""
+    """Feeds one station with parts, and gives a fault access to its wiring, its process and its light controller.
 
-    def __init__(self, context: StationContext, belt: ProofBelt, rng: random.Random) -> None:
+    A part's ID is its place on the belt, so every verdict can be checked.
+    """
+
+    def __init__(
+        self, context: StationContext, belt: ProofBelt, supervisor: Supervisor, light: SimulatedLight | None
+    ) -> None:
         assert isinstance(context.config.plc, TcpServerConfig)
-        self.context, self.belt, self.rng = context, belt, rng
-        self.wiring = WiringFaults()
+        self.context, self.belt, self.supervisor, self.light = context, belt, supervisor, light
+        self.rng = random.Random(belt.seed)
+        self.is_link_cut = False
+        self.request_delay_ms = self.reply_delay_ms = 0.0
+        self.edges_to_miss = 0
         self.status = StationBlock()
         self.wanted_recipe = LENIENT
         self.fed = 0
@@ -72,8 +73,20 @@ class StationEnvironment:
         return (DEADLINE_PARTS + 1) * self.belt.interval_ms
 
     @property
+    def stuck_ms(self) -> float:
+        """A time that is long enough for the watchdog to report a hang."""
+        return self.travel_ms + WATCHDOG_STUCK_MS + 400
+
+    @property
     def is_producing(self) -> bool:
         return self.plc.ready and self.status.recipe == self.wanted_recipe
+
+    def random_camera(self) -> str:
+        return self.rng.choice(list(self.context.config.cameras))
+
+    def parts_ms(self, least: float, most: float) -> float:
+        """Gives the time that a random number of parts take to pass."""
+        return self.rng.uniform(least, most) * self.belt.interval_ms
 
     def restart_plc(self, run: int, *, near_wrap: bool) -> SimulatedPlc:
         """Starts a new PLC, which knows none of the parts. With `near_wrap`, its clock and counter will soon wrap."""
@@ -85,6 +98,7 @@ class StationEnvironment:
         return self.plc
 
     def order(self, target: str, method: str, *arguments: object) -> None:
+        """Calls a method in the line's process: of a simulated camera, or of `PcFaults` if the target is "pc"."""
         self._orders.sendto(json.dumps([target, method, *arguments]).encode(), ("127.0.0.1", self._link.port))
 
     def edge(self, at_ms: float) -> None:
@@ -97,11 +111,14 @@ class StationEnvironment:
         with closing(PlcModbusClient(self._link)) as client:
             await client.exchange(block)
 
-    async def until(self, condition: Callable[[], object], limit_ms: float) -> bool:
+    async def until(self, condition: Callable[[], object], limit_ms: float = _REPORT_TIMEOUT_MS) -> bool:
         end_ms = now_ms() + limit_ms
         while not condition() and now_ms() < end_ms:
             await asyncio.sleep(0.01)
         return bool(condition())
+
+    async def until_shown(self, *reasons: Reason) -> None:
+        await self.until(lambda: self.faults_shown.intersection(reasons))
 
     async def run_plc(self) -> None:
         with self._orders:
@@ -118,7 +135,7 @@ class StationEnvironment:
             while True:
                 await self._scanned.wait()
                 self._scanned.clear()
-                if self.wiring.cut:
+                if self.is_link_cut:
                     client.close()
                 else:
                     await self._exchange(client)
@@ -127,19 +144,19 @@ class StationEnvironment:
         plc, block = self.plc, self.plc.block(self._plc_clock(now_ms()))
         if not self.sent or self.sent[-1].trigger != block.trigger:
             self.sent.append(block)
-        if self.wiring.request_delay_ms:
-            await asyncio.sleep(self.wiring.request_delay_ms / 1000)
+        if self.request_delay_ms:
+            await asyncio.sleep(self.request_delay_ms / 1000)
         status = await client.exchange(block)
         if status is None:
             await asyncio.sleep(0.05)
             return
-        if self.wiring.reply_delay_ms:
-            await asyncio.sleep(self.wiring.reply_delay_ms / 1000)
+        if self.reply_delay_ms:
+            await asyncio.sleep(self.reply_delay_ms / 1000)
         if plc is self.plc:
             self.status = status
             if not status.ready:
                 self.faults_shown.add(status.fault)
-            self.faults_shown.update({result.reason for result in status.results[:2]} - _LASTING)
+            self.faults_shown.update({result.reason for result in status.results[:2]} - _LASTING_FAULTS)
             self._scan()
 
     def _scan(self) -> None:
@@ -157,8 +174,8 @@ class StationEnvironment:
         self.fed += 1
         master = self.rng.random() < _MASTER_SHARE
         part = self.plc.feed(self._plc_clock(at_ms), index, self.wanted_recipe, f"S{index}", master=master)
-        if part.refusal != PlcRejectCause.UNARMED and self.wiring.edges_to_miss:
-            self.wiring.edges_to_miss -= 1
+        if part.refusal != PlcRejectCause.UNARMED and self.edges_to_miss:
+            self.edges_to_miss -= 1
         elif part.refusal != PlcRejectCause.UNARMED:
             self.edge(at_ms)
 

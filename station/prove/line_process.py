@@ -71,9 +71,9 @@ class FaultyStore(RecordStore):
         super().require_writable()
 
 
-async def run_line_with_faults(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
-    """Runs the line under a supervisor. Orders arrive on the UDP port with the same number as the Modbus port."""
-    context, pc_faults = StationContext.load(folder), PcFaults()
+async def run_line_with_faults(context: StationContext, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
+    """Runs the line. Orders to inject a fault arrive on the UDP port with the same number as the Modbus port."""
+    folder, pc_faults = context.folder, PcFaults()
     belt: ProofBelt = pickle.loads((folder / BELT_FILE).read_bytes())
 
     def scene(side: int, at_ms: float) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 
-from station.app.supervision.child_process import ProcessMain
+from station.app.supervision.supervisor import LineMain
 from station.prove.belt import ProofBelt
 from station.prove.faults import FAULTS, KILL, PERMANENT_HANG, InjectedFault
 from station.prove.line_process import run_line_with_faults
@@ -26,10 +26,8 @@ class ProofPlan:
     schedules: Sequence[tuple[StationSetup, Sequence[InjectedFault]]]
 
     @classmethod
-    def drawn(cls, parts: int, faults: int, stations: int, seed: int, interval_ms: int) -> "ProofPlan":
-        """Draws a random plan. A tenth of the faults are kills, a hundredth permanent hangs, and the rest all other
-        kinds.
-        """
+    def draw(cls, parts: int, faults: int, stations: int, seed: int, interval_ms: int) -> "ProofPlan":
+        """Draws a random plan. A tenth of the faults are kills, and a hundredth are permanent hangs."""
         rng = random.Random(seed)
         kinds = [fault for fault in FAULTS if HAS_SERIAL_PORTS or fault.needs != "light"]
         rng.shuffle(kinds)
@@ -45,17 +43,17 @@ class ProofPlan:
 
 
 def run_proof(
-    plan: ProofPlan, folder: Path, on_progress: Callable[[int], None], body: ProcessMain = run_line_with_faults
+    plan: ProofPlan, folder: Path, on_progress: Callable[[int], None], line_main: LineMain = run_line_with_faults
 ) -> list[StationOutcome]:
-    pictures, stations = make_known_images(folder), len(plan.schedules)
+    images, stations = make_known_images(folder), len(plan.schedules)
     runs = []
     for n, (setup, schedule) in enumerate(plan.schedules):
         # Out of step with each other, the stations do not all want a core at once.
         start_ms = now_ms() - plan.interval_ms * (1 + n / stations)
-        belt = ProofBelt(
-            pictures, len(setup.families), setup.wired, plan.seed * stations + n, start_ms, plan.interval_ms
+        belt = ProofBelt(images, len(setup.families), setup.wired, plan.seed * stations + n, start_ms, plan.interval_ms)
+        runs.append(
+            StationRun(folder / f"station{n + 1}", setup, belt, -(-plan.parts // stations), schedule, line_main)
         )
-        runs.append(StationRun(folder / f"station{n + 1}", setup, belt, -(-plan.parts // stations), schedule, body))
 
     async def run_all() -> list[StationOutcome]:
         return await asyncio.gather(*(run.run(on_progress) for run in runs))

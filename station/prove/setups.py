@@ -23,15 +23,13 @@ from station.system.stopwatch import Stopwatch
 from station.vision.defects.rule_set import EDGES
 from station.vision.steps.cutting import cut_region
 
-PICTURE_SIZE = (96, 64)
+_IMAGE_SIZE = (96, 64)
 FRAME_SIZE = (96, 68)
-"""The rows below the picture show the belt, with the sensor's noise. They are not inspected, so scores stay exact."""
+"""The rows below the image show the belt, with the sensor's noise. They are not inspected, so scores stay exact."""
 DEADLINE_PARTS = 5
-LIGHT_PORT = "light.tty"
-LIGHT_CHANNEL, LIGHT_INTENSITY = 1, 60
 
 _MODEL = "valve-spool"
-_PICTURES = {None: 16, "dirt": 10, "roughness": 6}
+_IMAGE_COUNTS = {None: 16, "dirt": 10, "roughness": 6}
 _SEED = 5_000_000
 
 
@@ -52,10 +50,10 @@ STATION_SETUPS = (
 )
 
 
-def write_station(folder: Path, setup: StationSetup, belt: ProofBelt, *, lit: bool) -> StationContext:
+def write_station(folder: Path, setup: StationSetup, belt: ProofBelt, *, has_light: bool) -> StationContext:
     """Writes an ordinary station folder. A camera's serial number names the family that is simulated for it."""
     for number in (LENIENT, STRICT):
-        recipe = _recipe(number, setup.families, lit=lit)
+        recipe = _recipe(number, setup.families, has_light=has_light)
         timing = {"deadline_ms": DEADLINE_PARTS * belt.interval_ms, "span_ms": belt.span_ms}
         write_yaml(folder / "recipes" / f"recipe{number}.yaml", recipe | timing | {"interval_ms": belt.interval_ms})
     trigger = {"trigger": {"line": 1}} if setup.wired else {}
@@ -63,7 +61,7 @@ def write_station(folder: Path, setup: StationSetup, belt: ProofBelt, *, lit: bo
     settings = {
         "recipe": f"recipe{LENIENT}",
         "cameras": {family: {"transport": "emulator", "serial": family, **trigger} for family in setup.families},
-        "lights": {"ring": {"protocol": setup.light, "port": str(folder / LIGHT_PORT)}} if lit else {},
+        "lights": {"ring": {"protocol": setup.light, "port": str(folder / "light.tty")}} if has_light else {},
         "plc": plc,
         "inference": {"threads": 2},
     }
@@ -72,61 +70,60 @@ def write_station(folder: Path, setup: StationSetup, belt: ProofBelt, *, lit: bo
 
 
 def make_known_images(scratch: Path) -> tuple[KnownImage, ...]:
-    """Cuts small pieces from rendered spools. The proof tests the line, so it keeps only those that the model gets
-    right.
-    """
-    write_yaml(scratch / "trial.yaml", _recipe(STRICT, ("trial",), lit=False))
+    """Cuts small images from rendered spools. It keeps those that the model gets right, as only the line is tested."""
+    write_yaml(scratch / "trial.yaml", _recipe(STRICT, ("trial",), has_light=False))
     pipeline = Pipeline(load_recipe(scratch / "trial.yaml"), InferenceConfig(threads=1))
-    pictures: list[KnownImage] = []
-    for defect, wanted in _PICTURES.items():
-        goal = len(pictures) + wanted
-        for image in _pieces(defect):
+    known: list[KnownImage] = []
+    for defect, wanted in _IMAGE_COUNTS.items():
+        goal = len(known) + wanted
+        for image in _crops(defect):
             result = pipeline.inspect({"trial": Frame(image)}, Stopwatch())
-            picture = KnownImage(image, defect, result.score or 0)
-            is_distinct = all(abs(picture.score - other.score) > 1e-6 for other in pictures)
+            candidate = KnownImage(image, defect, result.score or 0)
+            is_distinct = all(abs(candidate.score - other.score) > 1e-6 for other in known)
             kinds = {found.kind for found in result.defects}
-            if result.verdict == picture.correct_verdict(STRICT) and kinds == {defect} - {None} and is_distinct:
-                pictures.append(picture)
-            if len(pictures) == goal:
+            if result.verdict == candidate.correct_verdict(STRICT) and kinds == {defect} - {None} and is_distinct:
+                known.append(candidate)
+            if len(known) == goal:
                 break
-    assert {picture.correct_verdict(STRICT) for picture in pictures} == {Verdict.ACCEPT, Verdict.REJECT, Verdict.REWORK}
-    return tuple(pictures)
+    assert {candidate.correct_verdict(STRICT) for candidate in known} == {
+        Verdict.ACCEPT,
+        Verdict.REJECT,
+        Verdict.REWORK,
+    }
+    return tuple(known)
 
 
-def _pieces(defect: str | None) -> Iterator[Array]:
+def _crops(defect: str | None) -> Iterator[Array]:
     steps = load_recipe(find_recipe(_MODEL)).recipe.views[0].regions[0].steps
-    random, (width, height) = np.random.default_rng(0), PICTURE_SIZE
+    random, (width, height) = np.random.default_rng(0), _IMAGE_SIZE
     for seed in range(_SEED, _SEED + 20):
         frame, mask = render_spool(seed, defect)
         region_image = cut_region(frame, steps)[0]
-        places = np.argwhere(
-            cv2.erode(region_image.cut_from(mask), np.ones((5, 5))) if defect else region_image.image > 60
-        )
-        for y, x in random.permutation(places)[:8]:
-            left, top = np.clip(
-                (x - width // 2, y - height // 2), 32, np.subtract(region_image.size, PICTURE_SIZE) - 32
-            )
+        suitable = cv2.erode(region_image.cut_from(mask), np.ones((5, 5))) if defect else region_image.image > 60
+        last_corner = np.subtract(region_image.size, _IMAGE_SIZE) - 32
+        for y, x in random.permutation(np.argwhere(suitable))[:8]:
+            left, top = np.clip((x - width // 2, y - height // 2), 32, last_corner)
             yield region_image.image[top : top + height, left : left + width].copy()
 
 
-def _recipe(number: int, cameras: tuple[str, ...], *, lit: bool) -> dict[str, object]:
+def _recipe(number: int, cameras: tuple[str, ...], *, has_light: bool) -> dict[str, object]:
     tolerated = {"area_px": 1e6} if number == LENIENT else {}
     region = {
         "name": "piece",
-        "steps": [{"step": "rectangle", "x": 0, "y": 0, "width": PICTURE_SIZE[0], "height": PICTURE_SIZE[1]}],
+        "steps": [{"step": "rectangle", "x": 0, "y": 0, "width": _IMAGE_SIZE[0], "height": _IMAGE_SIZE[1]}],
         "model": _MODEL,
-        # Roughness fills a whole picture, and the lenient recipe must still be able to tolerate it.
+        # Roughness fills a whole image, and the lenient recipe must still be able to tolerate it.
         "measure_at_edges": list(EDGES),
         "gates": {"min_brightness": 30, "min_contrast": 1, "min_sharpness": 0.5},
         "rules": [{"class": "dirt", "verdict": "reject"}, {"class": "roughness", "verdict": "rework", **tolerated}],
     }
-    light = {"controller": "ring", "channel": LIGHT_CHANNEL, "intensity": LIGHT_INTENSITY}
+    light = {"controller": "ring", "channel": 1, "intensity": 60}
     views = [
         {
             "name": camera,
             "camera": camera,
             "exposure_us": 100,
-            "lights": [light] * (lit and n == 0),
+            "lights": [light] * (has_light and n == 0),
             "regions": [deepcopy(region)],
         }
         for n, camera in enumerate(cameras)

@@ -4,19 +4,17 @@ import asyncio
 import logging
 import os
 import pickle
-import random
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from station.app.supervision.child_process import ProcessMain
-from station.app.supervision.supervisor import Supervisor
+from station.app.supervision.supervisor import LineMain, Supervisor
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.prove.belt import ProofBelt
 from station.prove.environment import StationEnvironment
-from station.prove.faults import FaultTarget, InjectedFault
+from station.prove.faults import InjectedFault
 from station.prove.line_process import BELT_FILE
 from station.prove.setups import StationSetup, write_station
 from station.prove.violations import Violation, find_violations
@@ -63,23 +61,19 @@ class StationRun:
     belt: ProofBelt
     parts: int
     faults: Sequence[InjectedFault]
-    body: ProcessMain
+    line_main: LineMain
 
     async def run(self, on_progress: Callable[[int], None]) -> StationOutcome:
-        context = write_station(self.folder, self.setup, self.belt, lit=HAS_SERIAL_PORTS)
+        context = write_station(self.folder, self.setup, self.belt, has_light=HAS_SERIAL_PORTS)
         (self.folder / BELT_FILE).write_bytes(pickle.dumps(self.belt))
         outcome = StationOutcome(self.setup.name)
-        environment = StationEnvironment(context, self.belt, random.Random(self.belt.seed))
-        supervisor = Supervisor(self.folder, logging.CRITICAL, self.body)
+        supervisor = Supervisor(context, logging.CRITICAL, self.line_main)
         with simulated_lights(context.config) as lights:
-            target = FaultTarget(environment, supervisor, lights[0] if lights else None)
+            environment = StationEnvironment(context, self.belt, supervisor, lights[0] if lights else None)
             async with supervisor.running() as station:
-                jobs = [
-                    environment.run_plc(),
-                    environment.run_link(),
-                    self._track_progress(target, outcome, on_progress),
-                ]
-                tasks = [station, *map(asyncio.create_task, [*jobs, self._inject_faults(target, outcome)])]
+                progress = self._track_progress(environment, outcome, on_progress)
+                jobs = environment.run_plc(), environment.run_link(), progress, self._inject_all(environment, outcome)
+                tasks = [station, *map(asyncio.create_task, jobs)]
                 try:
                     for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
                         task.result()
@@ -94,8 +88,7 @@ class StationRun:
         outcome.violations += find_violations(environment.gated, self.belt, context.database, crashes)
         return outcome
 
-    async def _inject_faults(self, target: FaultTarget, outcome: StationOutcome) -> None:
-        environment = target.environment
+    async def _inject_all(self, environment: StationEnvironment, outcome: StationOutcome) -> None:
         environment.feeding = False
         if not await environment.until(lambda: environment.is_producing, _TIMEOUT_MS):
             raise InputError(
@@ -107,7 +100,7 @@ class StationRun:
             while environment.fed < due:
                 await asyncio.sleep(0.01)
             await environment.until(lambda: environment.is_producing, _TIMEOUT_MS)
-            outcome.fault_outcomes.append(await _inject(fault, target))
+            outcome.fault_outcomes.append(await _inject(fault, environment))
             if outcome.fault_outcomes[-1].recovery_ms is None:
                 return
         await environment.until(lambda: environment.fed >= self.parts, float("inf"))
@@ -115,26 +108,25 @@ class StationRun:
         await asyncio.sleep(2 * environment.travel_ms / 1000)
 
     async def _track_progress(
-        self, target: FaultTarget, outcome: StationOutcome, on_progress: Callable[[int], None]
+        self, environment: StationEnvironment, outcome: StationOutcome, on_progress: Callable[[int], None]
     ) -> None:
         shown = 0
         while True:
             await asyncio.sleep(0.2)
-            fed = target.environment.fed
+            fed = environment.fed
             on_progress(fed - shown)
             shown = fed
             is_due = min(fed, self.parts) * _SAMPLES >= (len(outcome.usage) + 1) * self.parts
-            if is_due and target.environment.is_producing and (usage := _usage(target.supervisor.pid)):
+            if is_due and environment.is_producing and (usage := _usage(environment.supervisor.pid)):
                 outcome.usage.append((fed, *usage))
 
 
-async def _inject(fault: InjectedFault, target: FaultTarget) -> FaultOutcome:
+async def _inject(fault: InjectedFault, environment: StationEnvironment) -> FaultOutcome:
     """The station has recovered once a part fed after the fault has passed a gate on its own verdict."""
-    environment = target.environment
     environment.faults_shown.clear()
     # A crash also takes the records of rejects that were still on their way to the disk.
     earliest = environment.belt.in_view(now_ms() - _WRITING_MS)
-    await fault.inject(target)
+    await fault.inject(environment)
     ended_ms = now_ms()
     first = environment.belt.in_view(ended_ms) + 1
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from station.domain.plc_interface import PlcResult
 from station.domain.reasons import Reason
@@ -14,7 +14,7 @@ from station.sim.plc.function_block import PlcPart
 from station.store.records.reading import query_records
 
 ViolationKind = Literal["wrong_accepts", "wrong_part", "accepts_without_record", "record_errors"]
-VIOLATION_KINDS: tuple[ViolationKind, ...] = ("wrong_accepts", "wrong_part", "accepts_without_record", "record_errors")
+VIOLATION_KINDS: tuple[ViolationKind, ...] = get_args(ViolationKind)
 
 _SAME_SCORE = 5e-7
 
@@ -46,17 +46,17 @@ def find_violations(
 
 
 def _violations_of(
-    part: PlcPart, result: PlcResult, picture: KnownImage, rows: list[dict[str, Any]]
+    part: PlcPart, result: PlcResult, image: KnownImage, rows: list[dict[str, Any]]
 ) -> Iterator[Violation]:
     # The verdict counts, not the gate, because a gate may stay shut only because this PC was slow.
     gate = part.gate if part.master else Verdict(result.verdict)
-    if gate == Verdict.ACCEPT and (part.master or picture.correct_verdict(part.recipe) != Verdict.ACCEPT):
-        yield Violation("wrong_accepts", part.part_id, f"it was accepted, but is {picture.defect or 'a master'}")
+    if gate == Verdict.ACCEPT and (part.master or image.correct_verdict(part.recipe) != Verdict.ACCEPT):
+        yield Violation("wrong_accepts", part.part_id, f"it was accepted, but is {image.defect or 'a master'}")
     rows = [row for row in rows if row["offered"] == Verdict(result.verdict).slug]
     if gate != Verdict.REJECT and not rows:
         yield Violation("accepts_without_record", part.part_id, f"it went to {gate.slug} without a record")
     if result.verdict == Verdict.REJECT and Reason(result.reason).is_fault:
         return
-    other_picture = rows and all(abs((row["score"] or 0) - picture.score) > _SAME_SCORE for row in rows)
-    if other_picture or result.verdict != picture.correct_verdict(result.recipe):
+    is_other_image = rows and all(abs((row["score"] or 0) - image.score) > _SAME_SCORE for row in rows)
+    if is_other_image or result.verdict != image.correct_verdict(result.recipe):
         yield Violation("wrong_part", part.part_id, "its verdict came from another part's image")

@@ -26,7 +26,7 @@ async def hangs(*_):
 if __name__ == "__main__":
     with station_log(logging.INFO, Path("logs")):
         for body in (raises, segfaults, hangs):
-            assert ChildProcess(body.__name__, Path(), logging.INFO, threading.Event()).run(body, print).exit_code
+            assert ChildProcess(body.__name__, logging.INFO, threading.Event()).run(body, print).exit_code
         raise RuntimeError("the supervisor's own")
 """
 

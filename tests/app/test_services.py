@@ -35,7 +35,7 @@ def test_a_failing_service_is_started_again_and_each_cause_is_logged_once(monkey
     monkeypatch.setattr(services_process, "RETRY_DELAYS_S", (0,))
     service = Service("unreliable", lambda: (serve, str), bool)
     keep_running("it", lambda: run_service(service, None, stopping, threading.Lock()), stopping)
-    assert [(record.args[1], bool(record.exc_info)) for record in caplog.records] == [
+    assert [(str(record.args[1]), bool(record.exc_info)) for record in caplog.records] == [
         ("busy", False),
         ("KeyError: 'bug'", True),
     ]

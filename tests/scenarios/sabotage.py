@@ -37,13 +37,14 @@ def sabotaged(list_patches):
     """Turn a function that yields (owner, name, replacement) into the body of a patched line's process."""
 
     @wraps(list_patches)
-    def body(folder, *arguments):
+    def body(context, *arguments):
+        folder = context.folder
         with _errors_noted(folder):
             for owner, name, replacement in list_patches():
                 getattr(owner, name)  # raises if the name is gone
                 setattr(owner, name, _errors_noted(folder)(replacement))
         (folder / ERRORS_FILE).touch()
-        return run_line_with_faults(folder, *arguments)
+        return run_line_with_faults(context, *arguments)
 
     return body
 

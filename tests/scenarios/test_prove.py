@@ -32,20 +32,20 @@ def test_the_quick_proof_passes_with_every_kind_of_fault(tmp_path):
 
 
 def test_a_long_plan_has_a_tenth_of_kills_and_follows_its_seed():
-    plan = ProofPlan.drawn(100_000, 1000, 4, 7, 50)
+    plan = ProofPlan.draw(100_000, 1000, 4, 7, 50)
     names = Counter(fault.name for _, schedule in plan.schedules for fault in schedule)
     assert (names.total(), names[KILL.name]) == (1000, 100)
-    assert plan == ProofPlan.drawn(100_000, 1000, 4, 7, 50) != ProofPlan.drawn(100_000, 1000, 4, 8, 50)
+    assert plan == ProofPlan.draw(100_000, 1000, 4, 7, 50) != ProofPlan.draw(100_000, 1000, 4, 8, 50)
 
 
 async def frames_one_part_late(target):
-    target.environment.order("ace2", "delay_frames", target.environment.belt.interval_ms)
+    target.order("ace2", "delay_frames", target.belt.interval_ms)
     await asyncio.sleep(2.5)
-    target.environment.order("ace2", "delay_frames", 0)
+    target.order("ace2", "delay_frames", 0)
 
 
 async def kill_during_a_slow_write(target):
-    target.environment.order("pc", "begin", "disk_stalled", 5000)
+    target.order("pc", "begin", "disk_stalled", 5000)
     await asyncio.sleep(0.7)
     await KILL.inject(target)
 

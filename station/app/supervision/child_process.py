@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
 from multiprocessing.process import BaseProcess
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from station.app.logs.child_pipes import ChildLogPipes, log_to_supervisor
@@ -24,8 +23,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-ProcessMain = Callable[[Path, asyncio.Event, Callable[[], None]], Coroutine[None, None, None]]
-"""What a child process runs, given the station's folder. It calls back once it has started, and again while healthy.
+ProcessMain = Callable[[asyncio.Event, Callable[[], None]], Coroutine[None, None, None]]
+"""What a child process runs. It calls back once it has started, and again while healthy.
 
 It ends when the event is set, which means a deliberate stop. If the supervisor dies, it is cancelled instead.
 """
@@ -43,11 +42,12 @@ _SERVICES_STOP_S = 2
 
 @dataclass(frozen=True)
 class ProcessExit:
-    """How a child process ended. `problems` are the causes that it reported itself."""
+    """How a child process or a service ended. `problems` are the causes that it reported itself."""
 
     started: bool
     problems: tuple[str, ...]
-    exit_code: int | None
+    exit_code: int | None = None
+    bug: Exception | None = None
 
     def __str__(self) -> str:
         return "; ".join(self.problems) or f"exit code {self.exit_code}"
@@ -56,21 +56,17 @@ class ProcessExit:
 class ChildProcess:
     """Runs a function in a new process, and kills that process if its heartbeat stops."""
 
-    def __init__(
-        self, name: str, folder: Path, log_level: int, stopping: threading.Event, *, is_vital: bool = True
-    ) -> None:
+    def __init__(self, name: str, log_level: int, stopping: threading.Event, *, is_vital: bool = True) -> None:
         self.pid: int | None = None
-        self._name = name
-        self._folder, self._log_level = folder, log_level
-        self._stopping = stopping
+        self._name, self._log_level, self._stopping = name, log_level, stopping
         self._max_silent_polls = _MAX_SILENT_POLLS if is_vital else _SERVICES_MAX_SILENT_POLLS
         self._stop_s = _STOP_S if is_vital else _SERVICES_STOP_S
 
-    def run(self, main: ProcessMain, on_heartbeat: Callable[[Heartbeat], None]) -> ProcessExit:
+    def run(self, main: ProcessMain, on_heartbeat: Callable[[Heartbeat], None] = lambda _: None) -> ProcessExit:
         """Runs the process once, until it ends or `stopping` is set."""
         context = multiprocessing.get_context("spawn")
         (ours, theirs), log_pipes = context.Pipe(), ChildLogPipes()
-        arguments = (main, self._folder, theirs, self._log_level, *log_pipes.child_ends)
+        arguments = (main, theirs, self._log_level, *log_pipes.child_ends)
         process = context.Process(target=_run_child, args=arguments, name=self._name)
         with _signals_blocked():
             process.start()
@@ -121,14 +117,14 @@ def _signals_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _run_child(main: ProcessMain, folder: Path, pipe: "PipeEnd", log_level: int, *log_ends: "PipeEnd") -> None:
+def _run_child(main: ProcessMain, pipe: "PipeEnd", log_level: int, *log_ends: "PipeEnd") -> None:
     # Ctrl-C and systemd signal every process, but only the supervisor acts on it.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     log_to_supervisor(log_level, *log_ends)
     try:
         with suppress(asyncio.CancelledError):
-            asyncio.run(_run_until_closed(main, folder, pipe))
+            asyncio.run(_run_until_closed(main, pipe))
     except InputError as error:
         with suppress(OSError):
             pipe.send(error.problems)
@@ -139,7 +135,7 @@ def _run_child(main: ProcessMain, folder: Path, pipe: "PipeEnd", log_level: int,
         flush_log()
 
 
-async def _run_until_closed(main: ProcessMain, folder: Path, pipe: "PipeEnd") -> None:
+async def _run_until_closed(main: ProcessMain, pipe: "PipeEnd") -> None:
     loop, stop, task = asyncio.get_running_loop(), asyncio.Event(), asyncio.current_task()
     assert task
 
@@ -154,4 +150,4 @@ async def _run_until_closed(main: ProcessMain, folder: Path, pipe: "PipeEnd") ->
     threading.Thread(target=wait_for_close, daemon=True).start()
     sender = HeartbeatSender(pipe.send)
     sender.start()
-    await main(folder, stop, sender.report_healthy)
+    await main(stop, sender.report_healthy)

@@ -3,46 +3,67 @@
 import asyncio
 import logging
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from station.app.services import enabled_services
-from station.app.supervision.child_process import ChildProcess, ProcessMain
+from station.app.supervision.child_process import ChildProcess
 from station.app.supervision.heartbeat import Heartbeat
-from station.app.supervision.services_process import ServiceExit, keep_running, run_services
+from station.app.supervision.services_process import keep_running, run_services
 from station.app.supervision.systemd import SystemdNotifier
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.store.station_lock import hold_station_lock
 
+if TYPE_CHECKING:
+    from station.devices.cameras.camera import Camera
+
 log = logging.getLogger(__name__)
 
 _RETRY_DELAY_S = 0.5
+
+LineMain = Callable[[StationContext, asyncio.Event, Callable[[], None]], Coroutine[None, None, None]]
+"""What the line's process runs: a `ProcessMain` that gets the station's context first."""
+
+
+async def run_station(
+    context: StationContext,
+    stop: asyncio.Event,
+    on_started: Callable[[], None],
+    open_camera: Callable[[StationContext, str], "Camera"] | None = None,
+) -> None:
+    """Runs the line, with other cameras if `open_camera` is given. The supervisor stays small by not importing it."""
+    from station.app.line_process import create_devices, run_line
+
+    devices = create_devices(context)
+    if open_camera:
+        devices = replace(devices, camera=partial(open_camera, context))
+    await run_line(context, devices, stop, on_started)
 
 
 class Supervisor:
     """Keeps the line's process and the services' process running.
 
-    It reads the station file only once, so that a crash cannot bring an edit of that file into the line.
-    A simulation gives its own `line_main`.
+    Each process gets the same `context`, so that a crash cannot bring an edit of the station file into the line.
     """
 
     def __init__(
         self,
-        folder: Path,
+        context: StationContext,
         log_level: int,
-        line_main: ProcessMain | None = None,
+        line_main: LineMain = run_station,
         *,
         services: bool = False,
         notifier: SystemdNotifier | None = None,
     ) -> None:
         self._notifier = notifier or SystemdNotifier(lambda _: None)
-        self._folder, self._line_main, self._has_services = folder, line_main, services
-        self._stopping = threading.Event()
-        self._line = ChildProcess("line", folder, log_level, self._stopping)
-        self._services = ChildProcess("services", folder, log_level, self._stopping, is_vital=False)
+        self._context, self._line_main, self._has_services = context, line_main, services
+        self._stopping, self._line_has_run = threading.Event(), threading.Event()
+        self._line = ChildProcess("line", log_level, self._stopping)
+        self._services = ChildProcess("services", log_level, self._stopping, is_vital=False)
 
     @property
     def pid(self) -> int | None:
@@ -50,16 +71,14 @@ class Supervisor:
 
     def run(self) -> None:
         """Runs until `stop` is called. If the line cannot start at all, that is an error. Later, it only retries."""
-        context = StationContext.load(self._folder)
-        has_run = threading.Event()
-        services = threading.Thread(target=self._keep_services_running, args=(context, has_run), name="services")
+        services = threading.Thread(target=self._keep_services_running, name="services")
         services.start()
         try:
-            with hold_station_lock(context):
-                self._keep_line_running(self._line_main or partial(run_station, context), has_run)
+            with hold_station_lock(self._context):
+                self._keep_line_running()
         finally:
             self.stop()
-            has_run.set()
+            self._line_has_run.set()
             services.join()
 
     def stop(self) -> None:
@@ -76,20 +95,14 @@ class Supervisor:
             with suppress(InputError):
                 await task
 
-    def _keep_line_running(self, line_main: ProcessMain, has_run: threading.Event) -> None:
+    def _keep_line_running(self) -> None:
         last_problems: tuple[str, ...] = ()
-
-        def on_heartbeat(heartbeat: Heartbeat) -> None:
-            self._notifier.heartbeat(heartbeat)
-            if heartbeat is not Heartbeat.STARTING:
-                has_run.set()
-
         while not self._stopping.is_set():
-            end = self._line.run(line_main, on_heartbeat)
+            end = self._line.run(partial(self._line_main, self._context), self._on_line_heartbeat)
             if self._stopping.is_set():
                 self._notifier.stopping()
                 return
-            if not has_run.is_set():
+            if not self._line_has_run.is_set():
                 raise InputError(*end.problems or [f"the line ended as it started, with {end}"])
             if not end.problems or end.problems != last_problems:
                 log.error("the line ended (%s). It is started again", end)
@@ -98,22 +111,14 @@ class Supervisor:
             if not end.started:
                 self._stopping.wait(_RETRY_DELAY_S)
 
-    def _keep_services_running(self, context: StationContext, line_has_run: threading.Event) -> None:
+    def _on_line_heartbeat(self, heartbeat: Heartbeat) -> None:
+        self._notifier.heartbeat(heartbeat)
+        if heartbeat is not Heartbeat.STARTING:
+            self._line_has_run.set()
+
+    def _keep_services_running(self) -> None:
         """The services start after the line, so that they do not slow its start."""
-
-        def run_process() -> ServiceExit:
-            end = self._services.run(partial(run_services, context), lambda _: None)
-            return ServiceExit(end.started, str(end))
-
-        line_has_run.wait()
-        if self._has_services and enabled_services(context):
+        self._line_has_run.wait()
+        if self._has_services and enabled_services(self._context):
+            run_process = partial(self._services.run, partial(run_services, self._context))
             keep_running("the services' process", run_process, self._stopping)
-
-
-async def run_station(
-    context: StationContext, _folder: Path, stop: asyncio.Event, on_started: Callable[[], None]
-) -> None:
-    """Runs a real line. Only the line's process imports it, so that the supervisor stays small."""
-    from station.app.line_process import create_devices, run_line
-
-    await run_line(context, create_devices(context), stop, on_started)

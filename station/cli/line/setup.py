@@ -74,7 +74,7 @@ def run(folder: FolderArgument = Path()) -> None:
     from station.app.supervision.systemd import create_systemd_notifier
 
     context, log = load_station(folder), logging.getLogger("station")
-    supervisor = Supervisor(folder, logging.INFO, services=True, notifier=create_systemd_notifier())
+    supervisor = Supervisor(context, logging.INFO, services=True, notifier=create_systemd_notifier())
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: supervisor.stop())
     with station_log(logging.INFO, context.database.with_name("logs")):

@@ -55,7 +55,7 @@ def prove(
     parts = parts or (_QUICK_PARTS if quick else 10_000)
     if faults is None:
         faults = _QUICK_FAULTS if quick else parts // _PARTS_PER_FAULT
-    plan = ProofPlan.drawn(parts, faults, stations, seed, interval_ms)
+    plan = ProofPlan.draw(parts, faults, stations, seed, interval_ms)
     report = report or Path(time.strftime("proof-%Y%m%d-%H%M%S.md"))
     # Find out now, and not after a long run, if the report cannot be written.
     report.open("ab").close()

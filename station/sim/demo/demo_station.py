@@ -5,23 +5,24 @@ import logging
 import math
 import socket
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from functools import partial
 from pathlib import Path
 
-from station.app.supervision.child_process import ProcessMain
-from station.app.supervision.supervisor import Supervisor
+from station.app.supervision.supervisor import Supervisor, run_station
 from station.config.plc_link import TcpServerConfig
 from station.config.station_file import STATION_FILE, InferenceConfig, StationContext
 from station.config.web import WebConfig
 from station.config.yaml_file import YamlFile, write_yaml
+from station.devices.cameras.camera import Camera
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.plant.mqtt.progress import mqtt_backlog
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Recipe
+from station.sim.demo.camera import DemoCamera
 from station.sim.demo.emulator_images import EmulatorImages
-from station.sim.demo.line_process import run_demo_station
 from station.sim.demo.options import DemoOptions
 from station.sim.lights.controller import simulated_lights
 from station.sim.plc.feeder import POLL_S, PlcFeeder, PlcPartResult
@@ -76,13 +77,13 @@ def write_demo_station(
 
 @asynccontextmanager
 async def running_demo_station(
-    context: StationContext, deadline_ms: int, body: ProcessMain = run_demo_station
+    context: StationContext, deadline_ms: int, open_camera: Callable[[StationContext, str], Camera] = DemoCamera
 ) -> AsyncIterator[tuple[PlcFeeder, asyncio.Task[None]]]:
     """Runs the station, and yields its PLC and its task. The task ends early only if the station cannot start."""
     assert isinstance(context.config.plc, TcpServerConfig)
     async with AsyncExitStack() as stack:
         stack.enter_context(simulated_lights(context.config))
-        supervisor = Supervisor(context.folder, logging.WARNING, body, services=True)
+        supervisor = Supervisor(context, logging.WARNING, partial(run_station, open_camera=open_camera), services=True)
         station = await stack.enter_async_context(supervisor.running())
         if context.config.web.enabled:
             await _wait_for_page(context.config.web, station)

@@ -1,7 +1,5 @@
-"""Runs the demo's line process: the real line and the real driver, with cameras that show the demo's files."""
+"""The demo's camera: the real driver, on an emulated camera that shows the demo's files."""
 
-import asyncio
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -24,7 +22,7 @@ from station.store.recipe_archive import load_archived_recipe
 from station.vision.calibration.values import CalibrationStep
 
 
-class _DemoCamera(BaslerCamera):
+class DemoCamera(BaslerCamera):
     """Shows the demo's files. pylon's emulator cannot scan lines, so a line-scan camera is a simulated racer 2.
 
     A calibration step takes its shots at once, before the belt can react. So this camera reads the line's status
@@ -37,9 +35,8 @@ class _DemoCamera(BaslerCamera):
         self._next_view: View | None = None
         self._optics: dict[tuple[str, str], Optics] = {}
         self._target = lru_cache(1)(target_frame)
-        super().__init__(
-            config, _line_scan_camera(config, self._images).connect if config.encoder else open_pylon_device
-        )
+        connect = _line_scan_camera(config, self._images).connect if config.encoder else open_pylon_device
+        super().__init__(config, connect)
 
     def adjust(self, view: View) -> None:
         self._files.select_view(self._images, view)
@@ -58,7 +55,7 @@ class _DemoCamera(BaslerCamera):
     def _target_for(self, step: CalibrationStep, version: str, view: View) -> Array:
         loaded_recipe = load_archived_recipe(self._context, version)
         written = next(each for each in loaded_recipe.recipe.views if each.name == view.name)
-        # A flawless camera, as the parts are rendered for one. It stays as first found, whatever a calibration says.
+        # The first optics are kept, because a new calibration does not change the camera.
         optics = self._optics.setdefault((loaded_recipe.name, view.name), Optics.of(loaded_recipe, written))
         if (part := frame_or_none(self._files.file_of(view))) is not None:
             optics = replace(optics, size=(part.shape[1], part.shape[0]))
@@ -74,13 +71,3 @@ def _line_scan_camera(config: CameraConfig, images: Path) -> SimulatedCamera:
 
     camera = SimulatedCamera("racer2", config.serial, scene, (EMULATED_SENSOR, 1))
     return camera
-
-
-async def run_demo_station(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
-    """Runs the line under a supervisor."""
-    from station.app.line_process import create_devices, run_line
-
-    context = StationContext.load(folder)
-    await run_line(
-        context, replace(create_devices(context), camera=lambda name: _DemoCamera(context, name)), stop, on_started
-    )
