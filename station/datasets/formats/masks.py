@@ -181,12 +181,13 @@ def _draw(path: Path, class_list: ClassList, size: Size) -> list[MarkedDefect]:
     if numbers.shape != size[::-1]:
         sizes = "the mask is {1}x{0} px, but its image is {2}x{3}".format(*numbers.shape, *size)
         raise ValueError(f"{sizes}. Save the mask at the size of its image")
-    values = np.unique(numbers[numbers > 0]).tolist()
-    for value in {WHITE, _VOC_BORDER_COLOUR}.intersection(values).difference(class_list) if values[1:] else ():
+    values = _values(numbers)
+    for border in (_VOC_BORDER_COLOUR, WHITE):
+        may_be_border = len(values) > 1 and border in values and border not in class_list
         # Without a list, white beside other bright values or colours is a class like them.
-        if class_list or value != WHITE or values[-2] <= MOST_CLASSES:
-            numbers = np.where(_voc_borders(numbers, value), 0, numbers)
-            values = np.unique(numbers[numbers > 0]).tolist()
+        if may_be_border and (class_list or border != WHITE or values[-2] <= MOST_CLASSES):
+            numbers = np.where(_voc_borders(numbers, border), 0, numbers)
+            values = _values(numbers)
     kinds = {value: _kind(value, class_list, is_alone=len(values) == 1) for value in values}
     if len(values) > 1 and numbers.all() and not any(map(means_no_defect, kinds.values())):
         raise ValueError(
@@ -194,6 +195,10 @@ def _draw(path: Path, class_list: ClassList, size: Size) -> list[MarkedDefect]:
             "Or number the lines in the list of classes, as in '1 background'"
         )
     return [mark for value, kind in kinds.items() for mark in _patches(kind, numbers == value)]
+
+
+def _values(numbers: Array) -> list[int]:
+    return [int(value) for value in np.unique(numbers[numbers > 0])]
 
 
 def _kind(number: int, class_list: ClassList, *, is_alone: bool) -> str:

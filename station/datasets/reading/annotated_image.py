@@ -46,6 +46,14 @@ class AnnotatedImage:
     notes: tuple[tuple[str, Path], ...] = ()
     inferred_classes: frozenset[str] = frozenset()
 
+    @property
+    def format(self) -> Format:
+        return self.source.format if self.source else "unknown"
+
+    @property
+    def mask_file(self) -> Path | None:
+        return self.source.file if self.source and self.format == "masks" else None
+
 
 def class_folders(masks: Iterable[Path], photographs: Iterable[Path], listing: FolderListing) -> frozenset[str]:
     """Returns the classes that the masks are sorted by, as in masks_crack and masks_dent. One folder is no class."""
@@ -71,10 +79,10 @@ def merge_annotations(
         unread=tuple(name for annotation in annotations for name in annotation.unread),
         notes=tuple((note, annotation.file) for annotation in annotations for note in annotation.notes),
     )
-    peers = [candidate for candidate in candidates if _format(candidate) == _format(best)]
-    if _format(best) == "masks":
+    peers = [candidate for candidate in candidates if candidate.format == best.format]
+    if best.format == "masks":
         marks = _distinct([mark for candidate in peers for mark in candidate.marks])
-        boxes = [mark for candidate in candidates if _format(candidate) != "masks" for mark in candidate.marks]
+        boxes = [mark for candidate in candidates if candidate.format != "masks" for mark in candidate.marks]
         inferred_classes = frozenset(kind for candidate in peers for kind in candidate.inferred_classes)
         return replace(
             best, marks=tuple(_with_class_of_box(boxes, mark) for mark in marks), inferred_classes=inferred_classes
@@ -141,13 +149,9 @@ def _distinct(marks: list[MarkedDefect]) -> list[MarkedDefect]:
     return [mark for same, some in zip(kinds.values(), named, strict=True) for mark in some.values() or same[:1]]
 
 
-def _format(candidate: AnnotatedImage) -> Format:
-    return candidate.source.format if candidate.source else "unknown"
-
-
 def _detail_rank(candidate: AnnotatedImage) -> tuple[bool, bool, int]:
     outlined = any(mark.mask is not None for mark in candidate.marks)
-    return bool(candidate.marks), outlined, -get_args(Format).index(_format(candidate))
+    return bool(candidate.marks), outlined, -get_args(Format).index(candidate.format)
 
 
 def _outline(candidate: AnnotatedImage) -> tuple[object, ...]:

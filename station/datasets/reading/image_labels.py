@@ -1,7 +1,7 @@
 """Decides each photograph's label from its marks, its flags, `parts.csv` and its folders, and checks the set."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -84,25 +84,33 @@ def check_copies(samples: Sequence[Sample], messages: ReadingMessages) -> None:
                 messages.note("An image has the same pixels as another image", other.image)
 
 
-def check_inversion(images: Sequence[AnnotatedImage], messages: ReadingMessages) -> None:
+def check_inversion(
+    images: Sequence[AnnotatedImage], stated: Mapping[Path, str | None], messages: ReadingMessages
+) -> None:
     """Refuses masks in which the background is marked. The size of a defect cannot show this, but the border can."""
-    shares: dict[Path, tuple[float, bool]] = {}
+    border: dict[Path, float] = {}
+    area: dict[Path, float] = {}
     for image in images:
-        if image.source and image.source.format == "masks":
+        if mask := image.mask_file:
             layer = np.zeros(image.traits.size[::-1], bool)
             for mark in image.marks:
                 mark.paint(layer, True)
-            shares[image.source.file] = border_share(layer), bool(layer.all())
+            border[mask], area[mask] = border_share(layer), np.count_nonzero(layer) / layer.size
     # A defect may fill its image, so full masks alone are no sign of inversion where other images have no mask.
-    if len(shares) < len(images) and all(is_full for _, is_full in shares.values()):
+    if len(area) < len(images) and all(share == 1 for share in area.values()):
         return
-    suspects = [file for file, (share, _) in shares.items() if share > 0.5]
-    if len(suspects) <= sum(share < _CLEAR_BORDER for share, _ in shares.values()):
-        suspects = [file for file, (share, is_full) in shares.items() if share == 1 and not is_full]
+    # The empty mask of an image that the user calls good shows that black is the background.
+    black_is_good = any(image.mask_file and stated.get(image.image) == GOOD for image in images)
+    suspects = [mask for mask, share in border.items() if share > 0.5]
+    remedy = "If the masks are correct, add a good image with a black mask, in a folder called good"
+    if black_is_good or len(suspects) <= sum(share < _CLEAR_BORDER for share in border.values()):
+        least_area = 0.5 if black_is_good else 0
+        suspects = [mask for mask in suspects if border[mask] == 1 and least_area < area[mask] < 1]
+        remedy = "If a mask is correct, make one pixel on its border black"
     if suspects:
         messages.problems.append(
             f"{list_files(suspects)}: the mask seems to be inverted, because it marks the border of the image as a "
-            "defect. Save the masks with black, or the value 0, where there is no defect"
+            f"defect. Save the masks with black, or the value 0, where there is no defect. {remedy}"
         )
 
 

@@ -24,7 +24,7 @@ from station.datasets.reading.image_labels import (
 )
 from station.datasets.reading.listing import FolderListing, list_folder
 from station.datasets.reading.messages import ReadingMessages, about_files, list_files
-from station.datasets.reading.unsupported_files import check_columns, check_unread_files
+from station.datasets.reading.unsupported_files import Labels, check_columns, check_unread_files
 from station.datasets.sample import Sample
 from station.domain.errors import InputError
 from station.system.image_folders import PARTS_FILE, SUFFIXES
@@ -91,7 +91,7 @@ def read_labelled_folder(
         raise InputError(f"{folder}: the folder holds no images {which}")
     # A label file that is broken or has lost its image may be meant for any image that has none.
     all_placed = not messages.problems
-    samples, without = _label(images, listing, messages)
+    samples, without, stated_labels = _label(images, listing, messages)
     known = len(messages.problems)
     labels: dict[Path, str | None] = dict.fromkeys(without) | {sample.image: sample.label for sample in samples}
     check_columns(labels, listing, messages)
@@ -105,7 +105,7 @@ def read_labelled_folder(
         messages.notes["Images without a label are left out"] = without
     samples = respelled(samples)
     check_copies(samples, messages)
-    check_inversion(images, messages)
+    check_inversion(images, stated_labels, messages)
     check_depth(images, messages)
     task = _task(samples, images)
     if samples and not any(sample.good or sample.marks for sample in samples):
@@ -126,18 +126,19 @@ def read_labelled_folder(
 
 def _label(
     images: Sequence[AnnotatedImage], listing: FolderListing, messages: ReadingMessages
-) -> tuple[list[Sample], list[Path]]:
+) -> tuple[list[Sample], list[Path], Labels]:
+    """Returns the samples, the images without a label, and the labels that folders, flags or `parts.csv` state."""
     marked = {annotated.image: bool(annotated.marks) for annotated in images if annotated.source}
     named = {mark.kind for annotated in images for mark in annotated.marks if not mark.kind.startswith(UNNAMED)}
     one_class, outlined = has_one_unnamed_class(images), any(marked.values())
     folders = folder_labels([annotated.image for annotated in images], listing, marked, named, one_class=one_class)
     has_good_folder = any(means_good(folder or "") for folder in folders.values())
     no_mask_marks = not any(annotated.masked for annotated in images)
-    samples, without, blank = [], [], []
+    samples, without, blank, stated_labels = [], [], [], {}
     for annotated in images:
         image, row = annotated.image, listing.rows.get(annotated.image, {})
         try:
-            stated = _stated(annotated, row, folders.get(image), outlined)
+            stated = stated_labels[image] = _stated(annotated, row, folders.get(image), outlined)
         except InputError as error:
             messages.problems += error.problems
             continue
@@ -148,8 +149,8 @@ def _label(
             _note_folders(listing.folders(image), folders.get(image, ""), row.get("part", ""), messages)
         if annotated.ignored:
             messages.note(f"Images that are marked {IGNORE_LABEL} are left out", image)
-        elif no_mask_marks and stated != GOOD and annotated.source and annotated.source.format == "masks":
-            blank.append(annotated.source.file)
+        elif no_mask_marks and stated != GOOD and annotated.mask_file:
+            blank.append(annotated.mask_file)
         elif stated is None and not _states_a_label(annotated):
             without.append(image)
         else:
@@ -162,7 +163,7 @@ def _label(
             f"{list_files(blank)}: every mask is empty. Save the masks as PNG, white on the defect. "
             f"If all parts are good, say so with a folder called good or in {PARTS_FILE}"
         )
-    return samples, without
+    return samples, without, stated_labels
 
 
 def _notes_on_ignored_signs(

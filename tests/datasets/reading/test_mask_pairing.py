@@ -225,6 +225,31 @@ def test_one_inverted_mask_among_right_ones_is_refused(tmp_path):
     assert problem.startswith(f"{tmp_path / '1_mask.png'}: the mask seems to be inverted")
 
 
+RIM = mask((ALL, 255), ((3, 3, 58, 42), 0))
+
+
+@pytest.mark.parametrize("pixels", [mask((FROM_THE_EDGE, 255)), mask((ALL, 255)), RIM], ids=["side", "all", "rim"])
+def test_defects_on_the_border_are_read_once_a_good_image_has_a_black_mask(tmp_path, pixels):
+    (problem,) = read(tmp_path, with_photographs(pixels, pixels, pixels, EMPTY)).problems
+    assert "inverted" in problem and "add a good image with a black mask" in problem
+    labelled = read(tmp_path, {"good/a.jpg": PHOTO, "good/a_mask.png": EMPTY})
+    assert list(labels_of(labelled).values()) == ["defect"] * 3 + ["good"] * 2
+
+
+def test_a_good_image_s_black_mask_does_not_excuse_a_white_mask_with_a_black_spot(tmp_path):
+    files = with_photographs(255 - MASK, 255 - MASK) | {"good/a.jpg": PHOTO, "good/a_mask.png": EMPTY}
+    (problem,) = read(tmp_path, files).problems
+    assert "inverted" in problem and "one pixel on its border black" in problem
+    right = mask((ALL, 255), (BOX, 0), ((0, 0, 1, 1), 0))
+    assert read(tmp_path, with_photographs(right, right)).classes == {"defect": 2}
+    assert read(tmp_path, {}).problems == []
+
+
+def test_a_white_defect_with_the_border_colour_of_pascal_voc_is_read(tmp_path):
+    pixels = mask((BORDER, (192, 224, 224)), (BOX, WHITE))
+    assert marks_of(read(tmp_path, with_photographs(pixels))) == [("defect", BOX)]
+
+
 @pytest.mark.parametrize("box", [FROM_THE_EDGE, (2, 2, 60, 44)])
 @pytest.mark.parametrize("ground", [RED, WHITE])
 def test_a_large_black_area_in_a_palette_mask_is_not_taken_for_the_background(tmp_path, box, ground):
