@@ -109,22 +109,17 @@ class AveragePrecisionAccumulator:
         return evaluation
 
 
-def defect_iou(one: MarkedDefect, other: MarkedDefect) -> float:
-    first, second = _run_lengths([one, other])
-    return float(rle.iou([first], [second], [0])[0, 0])
-
-
 def _run_lengths(marks: Sequence[MarkedDefect]) -> list[dict[str, Any]]:
     """Encodes the marks as pycocotools' masks of one size. Painting a whole frame for each would be too slow."""
     boxes = np.array([mark.box for mark in marks], int).reshape(-1, 4)
     boxes[:, :2] -= boxes[:, :2].min(0, initial=0)
-    width, height = (boxes[:, :2] + boxes[:, 2:]).max(0, initial=1).tolist()
+    # With a spare row, no run goes on from one column into the next.
+    width, height = ((boxes[:, :2] + boxes[:, 2:]).max(0, initial=0) + 1).tolist()
     encoded = []
     for mark, (x, y, columns, rows) in zip(marks, boxes.tolist(), strict=True):
-        strip = np.zeros((height, columns), bool)
-        MarkedDefect(mark.kind, (0, y, columns, rows), mark.mask).paint(strip, True)
-        edges = x * height + np.flatnonzero(np.diff(strip.T.ravel(), prepend=False, append=False))
-        counts = np.trim_zeros(np.diff(edges, prepend=0, append=width * height), "b").tolist()
+        pixels = np.ones((rows, columns), bool) if mark.mask is None else mark.mask
+        column, row = np.divmod(np.flatnonzero(np.diff(pixels.T, prepend=False, append=False)), rows + 1)
+        counts = np.diff((x + column) * height + y + row, prepend=0, append=width * height).tolist()
         encoded.append(rle.frPyObjects({"size": [height, width], "counts": counts}, height, width))
     return encoded
 

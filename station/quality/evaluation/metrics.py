@@ -8,7 +8,7 @@ import numpy as np
 
 from station.datasets.class_names import words_of
 from station.datasets.sample import MarkedDefect, Sample
-from station.datasets.scores.overlap import AveragePrecisionAccumulator, MatchCounts, PixelIouAccumulator, defect_iou
+from station.datasets.scores.overlap import AveragePrecisionAccumulator, MatchCounts, PixelIouAccumulator
 from station.datasets.scores.thresholds import NEUTRAL_THRESHOLD, ScoredImage
 from station.domain.arrays import Array
 from station.domain.result import Defect, InspectionResult
@@ -143,4 +143,4 @@ def outline(mark: MarkedDefect) -> Sequence[Array]:
 
 
 def boxes_overlap(one: tuple[int, int, int, int], other: tuple[int, int, int, int]) -> bool:
-    return defect_iou(MarkedDefect("", one), MarkedDefect("", other)) > 0
+    return all(max(one[n], other[n]) < min(one[n] + one[n + 2], other[n] + other[n + 2]) for n in (0, 1))
