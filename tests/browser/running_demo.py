@@ -81,7 +81,7 @@ class Person:
         self.page, self.trouble = page, []
         page.on("pageerror", lambda error: self.trouble.append(str(error)))
         page.on("dialog", lambda dialog: (self.trouble.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda said: "Content Security Policy" in said.text and self.trouble.append(said.text))
+        page.on("console", lambda output: "Content Security Policy" in output.text and self.trouble.append(output.text))
         page.on("response", lambda response: response.status >= 500 and self.trouble.append(response.url))
         page.on("request", lambda request: request.url.startswith((url, "data:")) or self.trouble.append(request.url))
 

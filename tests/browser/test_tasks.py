@@ -45,8 +45,8 @@ def demo(running):
     running.wait_for(lambda status: status.ready)
     start = len(running.log.read_text())
     yield running
-    said = running.log.read_text()[start:]
-    assert "Traceback" not in said, said
+    output = running.log.read_text()[start:]
+    assert "Traceback" not in output, output
 
 
 @pytest.fixture
@@ -84,10 +84,10 @@ def test_an_operator_reads_the_line(demo, as_):
     operator.sees_state("ready")
 
     part = operator.page.locator("figure[data-outcome=reject]")
-    told = eventually(lambda: part.all_inner_texts(), TIMEOUT_S)[0]
+    text = eventually(lambda: part.all_inner_texts(), TIMEOUT_S)[0]
 
-    (record,) = eventually(lambda: parts(demo, f"part_id = {re.search(r'#([0-9]+)', told)[1]}"))
-    assert record["offered"] == "reject" and "Reject" in told and json.loads(record["defects"])[0]["class"] in told
+    (record,) = eventually(lambda: parts(demo, f"part_id = {re.search(r'#([0-9]+)', text)[1]}"))
+    assert record["offered"] == "reject" and "Reject" in text and json.loads(record["defects"])[0]["class"] in text
     operator.sees_picture("figure img")
     for count in ("accept", "reject", "yield", "rate"):
         expect(operator.page.locator(f"[data-count={count}]")).to_have_text(re.compile("^[1-9]"))

@@ -38,8 +38,8 @@ def test_inspect_gives_the_promised_fields_and_prints_names_as_text(tmp_path):
     )
     assert line["defects"][0].items() >= {"class": "pit", "score": 1, "box": [20, 30, 40, 10]}.items()
     write_image(tmp_path / "\x1b[2J.png", plate(256, 192))
-    said = station("inspect", "--recipe", recipe, image, tmp_path / "\x1b[2J.png").stdout
-    assert str(image) in said and "\\x1b[2J.png" in said and "\x1b" not in said
+    output = station("inspect", "--recipe", recipe, image, tmp_path / "\x1b[2J.png").stdout
+    assert str(image) in output and "\\x1b[2J.png" in output and "\x1b" not in output
 
 
 @pytest.mark.parametrize("command", [("inspect", __file__), ("demo", "--parts", 1, "--images", __file__)])

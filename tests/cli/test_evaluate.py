@@ -41,9 +41,9 @@ def test_the_summary_needs_no_torch_and_keeps_names_as_they_are(line):
     assert "\n[bold]pit " in done.stdout
 
 
-@pytest.mark.parametrize(("more", "said"), [((), "nothing to score"), (("--fold", 5), "have the folds 1, 2")])
-def test_bad_input(line, more, said):
+@pytest.mark.parametrize(("more", "message"), [((), "nothing to score"), (("--fold", 5), "have the folds 1, 2")])
+def test_bad_input(line, more, message):
     write_training_digests(line / "models/toy", read_labelled_folder(line / "images").samples)
     done = station("evaluate", "images", "-r", "plate", "--json", *more, cwd=line)
     assert (done.returncode, done.stdout) == (2, "")
-    assert said in done.stderr
+    assert message in done.stderr

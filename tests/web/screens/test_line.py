@@ -96,8 +96,8 @@ def test_of_several_views_the_one_with_the_defect_is_shown(running, stranger):
 
 
 def test_faults_and_masters_stay_out_of_the_yield(running, stranger):
-    for judged in (GOOD, GOOD, GOOD, BAD, DARK, DARK):
-        running.inspect(judged)
+    for result in (GOOD, GOOD, GOOD, BAD, DARK, DARK):
+        running.inspect(result)
     running.inspect(GOOD, purpose="master", sent=Verdict.REJECT, sent_reason=Reason.MASTER)
     counts = dict(re.findall(r'data-count="(\w+)">(.*?)<', stranger.get("/").text))
     assert counts == {"yield": "75.0%", "accept": "3", "reject": "1", "rework": "0", "faults": "2", "rate": "6"}

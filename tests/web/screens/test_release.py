@@ -45,7 +45,7 @@ def test_an_engineer_looks_and_then_releases(context, engineer, replay):
     assert [entry.action for entry in audit_entries(context, 9)].count("release") == 1
 
 
-def test_thin_evidence_takes_a_reason_which_stays_text(context, engineer, replay):
+def test_insufficient_evidence_takes_a_reason_which_stays_text(context, engineer, replay):
     html = replay()
     approve(engineer, html)
     assert "The evidence is insufficient" in html and last_release(context, "plate") is None
@@ -73,7 +73,7 @@ def test_other_roles_are_refused(operator, maintenance):
         assert [answer.status_code for answer in (client.get("/release"), *posts)] == [403] * 5
 
 
-def test_every_way_and_cause_has_its_words():
+def test_every_perturbation_and_cause_has_a_label():
     assert {perturbation.name for perturbation in PERTURBATIONS} <= LABELS["release_way"].keys()
     assert {f"left_out_{cause}" for cause in LEFT_OUT_CAUSES} <= LABELS["release_finding"].keys()
 
