@@ -5,7 +5,9 @@ between, and was left on hold. `read.json` is what that code read back from the 
 """
 
 import json
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +26,13 @@ from station.recipe.loading import load_recipe
 from station.store import recipe_archive
 from station.store.audit import releases
 from station.store.audit.audit_database import audit_database_file, audit_entries
+from station.store.audit.marks import all_marks
 from station.store.backup.restoring import restore_backup
+from station.store.database.migrations import applied_migrations
+from station.store.images.index import image_index_file
+from station.store.images.stored_images import keys_with_frames
 from station.store.records.search import PartSearch
+from station.store.station_lock import hold_station_lock
 from tests.line.running import BAD, GOOD, OPERATOR, running
 from tests.store.backup.test_backup import QUIET
 from tests.store.file_damage import data_checks, delete, empty, root_page, zero_page
@@ -85,6 +92,31 @@ def test_everything_is_read_as_it_was_and_the_line_runs(released, way):
         line.reset_line(context, OPERATOR)
         assert rig.part()[0] == Verdict.ACCEPT
     assert [part.id for part, _ in lookup.search_parts(context, PartSearch(), 10).parts] == [4, 3, 2, 1]
+
+
+def migrations_of(context):
+    found = {}
+    for path in (context.database, audit_database_file(context)):
+        with closing(sqlite3.connect(path)) as connection:
+            found |= applied_migrations(connection)
+    return found
+
+
+def test_reading_the_audit_trail_the_users_and_the_marks_changes_no_file(released):
+    context = StationContext.load(released / "line")
+    before = audit_database_file(context).read_bytes()
+    assert audit_entries(context, 1) and accounts.list_users(context) and all_marks(context)
+    assert audit_database_file(context).read_bytes() == before
+
+
+def test_a_backup_that_has_to_rebuild_the_image_index_migrates_nothing(released):
+    context = StationContext.load(released / "line")
+    migrations, keys = migrations_of(context), keys_with_frames(context)
+    empty(image_index_file(context))
+    with hold_station_lock(context):
+        spare = StationContext.load(backed_up_again(released))
+    assert migrations_of(context) == migrations_of(spare) == migrations
+    assert keys and keys_with_frames(spare) == keys
 
 
 def without_new_keys(new, old):

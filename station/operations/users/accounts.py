@@ -9,6 +9,7 @@ from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.status import PLC_ACTOR, STATION_ACTOR, Actor
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.schema import USERS_TOPIC
 from station.store.audit.users import Role, User
 
 MIN_PASSWORD = 8
@@ -18,7 +19,7 @@ MAX_USERS = 1000
 
 
 def list_users(context: StationContext) -> list[User]:
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, USERS_TOPIC) as connection:
         return [
             User(name, Role(role)) for name, role in connection.execute("SELECT name, role FROM users ORDER BY key")
         ]
@@ -26,7 +27,7 @@ def list_users(context: StationContext) -> list[User]:
 
 def add_user(context: StationContext, actor: Actor, name: str, role: Role, password: str) -> User:
     user, hashed = User(checked_user_name(name), role), _hashed(name, password)
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, USERS_TOPIC, write=True) as connection:
         if connection.execute("SELECT 1 FROM users WHERE key = ?", (user_key(name),)).fetchall():
             raise OperationError("user_exists", f"There is a user {user.name!r} already")
         if connection.execute("SELECT count(*) FROM users").fetchone()[0] >= MAX_USERS:
@@ -37,13 +38,13 @@ def add_user(context: StationContext, actor: Actor, name: str, role: Role, passw
 
 
 def user_named(context: StationContext, name: str) -> User:
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, USERS_TOPIC) as connection:
         return _find(connection, name)
 
 
 def set_password(context: StationContext, actor: Actor, name: str, password: str) -> User:
     hashed = _hashed(name, password)
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, USERS_TOPIC, write=True) as connection:
         user = _find(connection, name)
         connection.execute("UPDATE users SET hash = ? WHERE key = ?", (hashed, user_key(name)))
         connection.execute("DELETE FROM attempts WHERE name = ?", (user_key(name),))
@@ -53,7 +54,7 @@ def set_password(context: StationContext, actor: Actor, name: str, password: str
 
 
 def set_role(context: StationContext, actor: Actor, name: str, role: Role) -> User:
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, USERS_TOPIC, write=True) as connection:
         user = _find(connection, name)
         if role != user.role:
             _require_other_engineer(connection, actor, user)
@@ -64,7 +65,7 @@ def set_role(context: StationContext, actor: Actor, name: str, role: Role) -> Us
 
 
 def remove_user(context: StationContext, actor: Actor, name: str) -> User:
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, USERS_TOPIC, write=True) as connection:
         user = _find(connection, name)
         _require_other_engineer(connection, actor, user)
         connection.execute("DELETE FROM users WHERE key = ?", (user_key(name),))

@@ -15,6 +15,7 @@ from station.domain.errors import OperationError
 from station.domain.status import STATION_ACTOR, Actor, Via
 from station.operations.users.accounts import MAX_PASSWORD, MAX_USER_NAME, normalised_text, user_key
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.schema import USERS_TOPIC
 from station.store.audit.users import Role, User
 
 WINDOW_S = 300
@@ -29,13 +30,13 @@ MAX_LOGINS = 50
 def log_in(context: StationContext, name: str, password: str, source: str, via: Via = "page") -> str:
     """Returns a token for `logged_in_user`. `source` is the client's address."""
     key = user_key(name[: 2 * MAX_USER_NAME])
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, USERS_TOPIC, write=True) as connection:
         user = connection.execute("SELECT name, hash FROM users WHERE key = ?", (key,)).fetchone()
         # What was typed for a name may be a password.
         counted_as = key if user else f"?{_digest(key)[:4]}"
         is_last = _count_attempt(connection, counted_as, source)
     is_right = _is_right(user["hash"] if user else None, normalised_text(password[: MAX_PASSWORD + 1]))
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, USERS_TOPIC, write=True) as connection:
         # The password may have been changed while it was checked.
         if is_right and connection.execute("SELECT 1 FROM users WHERE hash = ?", (user["hash"],)).fetchall():
             insert_audit_entry(connection, Actor(user["name"], via), "logged_in", user["name"], None, {"from": source})
@@ -47,7 +48,7 @@ def log_in(context: StationContext, name: str, password: str, source: str, via: 
 
 def logged_in_user(context: StationContext, token: str) -> User | None:
     """The token's user. It is None after the login has ended, for example by a new password or role."""
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, USERS_TOPIC) as connection:
         row = connection.execute(
             "SELECT name, role FROM logins JOIN users ON user = key WHERE token = ? AND time > ?",
             (_digest(token), time.time() - LOGIN_S),
@@ -56,7 +57,7 @@ def logged_in_user(context: StationContext, token: str) -> User | None:
 
 
 def log_out(context: StationContext, token: str) -> None:
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, USERS_TOPIC, write=True) as connection:
         connection.execute("DELETE FROM logins WHERE token = ?", (_digest(token),))
 
 

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from sqlite_utils import Migrations
+
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.status import Actor
-from station.store.audit.schema import AUDIT_TOPICS
+from station.store.audit.schema import AUDIT_TOPICS, AUDIT_TRAIL_TOPIC
 from station.store.database.connections import open_writable
 from station.store.database.damage import FILE_MISSING, DamagedFile, reporting_damage, require_complete_pages
 from station.store.database.expected_contents import expect_audit_database, is_audit_database_expected
@@ -54,8 +56,13 @@ def require_audit_database(context: StationContext) -> bool:
 
 
 @contextmanager
-def open_audit_database(context: StationContext, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """Opens one transaction, with all tables up to date. Writers wait for each other, so keep it short."""
+def open_audit_database(
+    context: StationContext, topic: Migrations = AUDIT_TRAIL_TOPIC, *, write: bool = False
+) -> Iterator[sqlite3.Connection]:
+    """Opens one transaction on the audit trail and this topic. Writers wait for each other, so keep it short.
+
+    No other topic is migrated, because that would lock out older software, whose line may still be running.
+    """
     path = audit_database_file(context)
     try:
         if not require_audit_database(context):
@@ -63,7 +70,8 @@ def open_audit_database(context: StationContext, *, write: bool = False) -> Iter
         create_private(path)
         expect_audit_database(context)
         with reporting_damage(path), closing(open_writable(path, _WAIT_S)) as connection:
-            migrate(connection, *outdated_topics(connection, path, *AUDIT_TOPICS))
+            outdated = outdated_topics(connection, path, *AUDIT_TOPICS)
+            migrate(connection, *(each for each in outdated if each in (AUDIT_TRAIL_TOPIC, topic)))
             connection.row_factory = sqlite3.Row
             with connection:
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")

@@ -13,6 +13,7 @@ from station.domain.status import STATION_ACTOR, Actor
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.schema import View
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.schema import CALIBRATIONS_TOPIC
 from station.system.atomic_write import write_atomically
 from station.system.timestamps import stored_time
 from station.vision.calibration.values import Calibration, measured_calibration_path
@@ -93,7 +94,7 @@ def restore_calibration_version(
 ) -> CalibrationVersion:
     """Saves an old version as the newest. By default it is the one before the version in use."""
     number = _previous_number(context, name) if number is None else number
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, CALIBRATIONS_TOPIC) as connection:
         row = _row(connection, name, number)
     if row is None:
         raise OperationError("calibration_no_version", f"Calibration {name} has no version {number}")
@@ -106,7 +107,7 @@ def restore_calibration_version(
 
 def undo_calibration_save(context: StationContext, actor: Actor, entry: CalibrationVersion, why: str) -> None:
     """Removes the newest version, and puts back the file that it replaced."""
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, CALIBRATIONS_TOPIC) as connection:
         before = _row(connection, entry.name, entry.number - 1)
     assert before is not None
     try:
@@ -122,7 +123,7 @@ def stored_calibration_versions(
 ) -> list[CalibrationVersion]:
     """The versions, newest first. The file decides which is active, as a power cut may have left an old one."""
     content = _content(measured_calibration_path(context.folder, name))
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, CALIBRATIONS_TOPIC) as connection:
         active = _number_of(connection, name, content)
         query = f"SELECT {_COLUMNS} FROM calibrations WHERE name = ? ORDER BY number DESC LIMIT ?"
         return [
@@ -131,7 +132,7 @@ def stored_calibration_versions(
 
 
 def stored_calibration_names(context: StationContext) -> list[str]:
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, CALIBRATIONS_TOPIC) as connection:
         return [row[0] for row in connection.execute("SELECT DISTINCT name FROM calibrations ORDER BY name")]
 
 
@@ -163,7 +164,7 @@ def _save_version(
         raise OperationError(
             "calibration_not_saved", f"{path} is shipped with Station. Make a folder with 'station init'"
         )
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, CALIBRATIONS_TOPIC, write=True) as connection:
         before = _row_of_current_file(connection, context, name, shipped)
         number = _insert_version(connection, actor, name, content, version, note)
         after = {"number": number, "version": version, **asdict(note)}
@@ -185,7 +186,7 @@ def _write(path: Path, content: bytes | None) -> None:
 
 
 def _delete_version(context: StationContext, actor: Actor, name: str, number: int, why: str) -> None:
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, CALIBRATIONS_TOPIC, write=True) as connection:
         connection.execute("DELETE FROM calibrations WHERE name = ? AND number = ?", (name, number))
         insert_audit_entry(connection, actor, "calibration.refused", name, after={"not_saved": number, "detail": why})
 

@@ -15,6 +15,7 @@ from station.recipe.loading import LoadedRecipe
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.audit.release_hashes import recipe_and_models_hash, setup_hash
 from station.store.audit.releases import NOT_WITHDRAWN, insert_withdrawals, newest_release
+from station.store.audit.schema import RELEASES_TOPIC
 from station.store.recipe_archive import load_archived_recipe
 from station.system.timestamps import stored_time
 
@@ -49,7 +50,7 @@ def add_failed_review(
 
     With a `detail`, every release of this recipe and these models is withdrawn. Returns whether there was one.
     """
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, RELEASES_TOPIC, write=True) as connection:
         last = newest_release(connection, loaded_recipe.name)
         if detail:
             facts = (detail, json.dumps(evidence["aims"]), json.dumps(wrong), by_known_bad)
@@ -79,7 +80,7 @@ def failed_reviews_of(context: StationContext, loaded_recipe: LoadedRecipe) -> l
 
     The newest is first. A failure by known bad parts does not hide an earlier one on labelled images.
     """
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, RELEASES_TOPIC) as connection:
         last = newest_release(connection, loaded_recipe.name)
         rows = connection.execute(
             "SELECT *, judge = ?1 AS same FROM failed_reviews WHERE judge = ?1"

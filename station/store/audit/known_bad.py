@@ -12,6 +12,7 @@ from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.domain.status import Actor
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.schema import KNOWN_BAD_PARTS_TOPIC
 from station.store.free_space import DISK_RESERVE_BYTES, free_bytes
 from station.system.atomic_write import write_atomically
 from station.system.image_files import encode_image
@@ -50,14 +51,14 @@ def save_known_bad_image(context: StationContext, digest: str, frame: Array) -> 
 
 
 def known_bad_parts(context: StationContext, recipe: str) -> list[KnownBadPart]:
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, KNOWN_BAD_PARTS_TOPIC) as connection:
         rows = connection.execute("SELECT * FROM known_bad_parts WHERE recipe = ? ORDER BY id", (recipe,))
         return list(map(_part, rows))
 
 
 def add_known_bad_parts(context: StationContext, recipe: str, parts: Sequence[KnownBadPart]) -> None:
     """Save their images before calling this. A part that is already known keeps its number."""
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, KNOWN_BAD_PARTS_TOPIC, write=True) as connection:
         _add(connection, recipe, parts)
 
 
@@ -68,7 +69,7 @@ def copy_known_bad_parts(
     statement = """
         SELECT images FROM known_bad_parts WHERE recipe = ?1 UNION ALL
         SELECT json_extract(before, '$.images') FROM audit WHERE action = 'release.remove_bad_part' AND subject = ?1"""
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, KNOWN_BAD_PARTS_TOPIC, write=True) as connection:
         known = {_pixels(json.loads(images)) for (images,) in connection.execute(statement, (recipe,))}
         if new := [part for part in parts if _pixels(part.images) not in known]:
             _add(connection, recipe, new)
@@ -98,7 +99,7 @@ def remove_known_bad_parts(
     context: StationContext, actor: Actor, recipe: str, numbers: Sequence[int], reason: str
 ) -> None:
     """Removes all of them or none. Their images stay in the archive, because the audit trail names them."""
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, KNOWN_BAD_PARTS_TOPIC, write=True) as connection:
         for number in dict.fromkeys(numbers):
             statement = "DELETE FROM known_bad_parts WHERE recipe = ? AND id = ? RETURNING *"
             if not (rows := connection.execute(statement, (recipe, str(number))).fetchall()):

@@ -11,6 +11,7 @@ from station.domain.errors import OperationError
 from station.domain.result import Verdict
 from station.domain.status import Actor
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.schema import MARKS_TOPIC
 from station.store.records.stored_parts import StoredPart
 from station.system.timestamps import stored_time
 
@@ -49,13 +50,13 @@ def all_marks(context: StationContext, recipe: str | None = None) -> dict[str, V
 
 
 def marked_recipes(context: StationContext) -> dict[str, int]:
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, MARKS_TOPIC) as connection:
         return dict(map(tuple, connection.execute("SELECT recipe, count(*) FROM marks GROUP BY 1 ORDER BY 1")))
 
 
 def set_mark(context: StationContext, actor: Actor, part: StoredPart, mark: VerdictMark | None) -> None:
     """Marks a part that has no mark yet. With None, it removes the part's mark."""
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, MARKS_TOPIC, write=True) as connection:
         if mark and (other := connection.execute("SELECT * FROM marks WHERE key = ?", (part.key,)).fetchone()):
             said = f"{other['verdict']} {other['class']}".strip()
             raise OperationError(
@@ -83,7 +84,7 @@ def set_mark(context: StationContext, actor: Actor, part: StoredPart, mark: Verd
 
 
 def _marks(context: StationContext, condition: str, value: object) -> dict[str, VerdictMark]:
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, MARKS_TOPIC) as connection:
         rows = connection.execute(f"SELECT * FROM marks WHERE {condition} ORDER BY part_time DESC", (value,)).fetchall()
     return {row["key"]: _mark(row) for row in rows}
 

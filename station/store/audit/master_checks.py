@@ -9,6 +9,7 @@ from station.domain.errors import InputError
 from station.domain.status import Actor, MasterCheckOutcome, MasterResult
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.schema import MASTER_CHECKS_TOPIC
 from station.store.records.reading import query_records
 from station.system.timestamps import stored_time
 
@@ -82,7 +83,7 @@ def add_master_check(context: StationContext, entry: NewMasterCheck) -> None:
         place.part,
         place.time,
     )
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, MASTER_CHECKS_TOPIC, write=True) as connection:
         connection.execute(
             "INSERT INTO master_checks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, json.dumps(results))
         )
@@ -92,7 +93,7 @@ def add_master_check(context: StationContext, entry: NewMasterCheck) -> None:
 
 def update_newest_master_check(context: StationContext, results: tuple[MasterResult, ...]) -> None:
     """A check is stored when its first master part fails. This adds the later parts' results."""
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, MASTER_CHECKS_TOPIC, write=True) as connection:
         statement = "UPDATE master_checks SET results = ? WHERE id = (SELECT max(id) FROM master_checks)"
         connection.execute(statement, (json.dumps([asdict(result) for result in results]),))
 
@@ -110,7 +111,7 @@ def stored_master_checks(context: StationContext, limit: int | None = 50) -> lis
 
 
 def _select(context: StationContext, ending: str, *values: object) -> list[StoredMasterCheck]:
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, MASTER_CHECKS_TOPIC) as connection:
         rows = connection.execute(f"SELECT * FROM master_checks {ending}", values).fetchall()
     return [
         StoredMasterCheck(

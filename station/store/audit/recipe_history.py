@@ -6,6 +6,7 @@ from datetime import datetime
 from station.config.station_file import StationContext
 from station.domain.status import Actor
 from station.store.audit.audit_database import open_audit_database
+from station.store.audit.schema import RECIPE_FILES_TOPIC
 from station.system.timestamps import stored_time
 
 
@@ -20,7 +21,7 @@ class EarlierRecipeFile:
 
 
 def save_earlier_recipe_file(context: StationContext, actor: Actor, recipe: str, version: str, text: bytes) -> None:
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, RECIPE_FILES_TOPIC, write=True) as connection:
         last = connection.execute("SELECT text FROM recipe_files WHERE recipe = ? ORDER BY id DESC", (recipe,))
         if (row := last.fetchone()) is None or row["text"] != text:
             connection.execute(
@@ -31,7 +32,7 @@ def save_earlier_recipe_file(context: StationContext, actor: Actor, recipe: str,
 
 def earlier_recipe_files(context: StationContext, recipe: str) -> list[EarlierRecipeFile]:
     """The earlier texts of this recipe, newest first."""
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, RECIPE_FILES_TOPIC) as connection:
         rows = connection.execute(
             "SELECT id, time, who, version FROM recipe_files WHERE recipe = ? ORDER BY id DESC", (recipe,)
         )
@@ -39,6 +40,6 @@ def earlier_recipe_files(context: StationContext, recipe: str) -> list[EarlierRe
 
 
 def earlier_recipe_text(context: StationContext, recipe: str, kept: int) -> bytes | None:
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, RECIPE_FILES_TOPIC) as connection:
         found = connection.execute("SELECT text FROM recipe_files WHERE recipe = ? AND id = ?", (recipe, str(kept)))
         return next((bytes(row["text"]) for row in found), None)

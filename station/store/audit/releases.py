@@ -13,6 +13,7 @@ from station.recipe.drift_limits import DriftLimit
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.audit.release_hashes import setup_hash
+from station.store.audit.schema import RELEASES_TOPIC
 from station.system.timestamps import stored_time
 
 NOT_WITHDRAWN = "id NOT IN (SELECT release FROM withdrawals)"
@@ -47,7 +48,7 @@ class Withdrawal:
 
 def release_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Release | None:
     """The newest release that is valid for this recipe version on these cameras, or else a suspended one."""
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, RELEASES_TOPIC) as connection:
         return _find(connection, context, loaded_recipe)
 
 
@@ -58,19 +59,19 @@ def is_released(context: StationContext, loaded_recipe: LoadedRecipe) -> bool:
 
 def last_release(context: StationContext, recipe: str) -> Release | None:
     """The last release of any version of the recipe with this name, on any cameras."""
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, RELEASES_TOPIC) as connection:
         return newest_release(connection, recipe)
 
 
 def released_recipes(context: StationContext) -> list[str]:
     """The names under which a recipe was ever released."""
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, RELEASES_TOPIC) as connection:
         return [name for (name,) in connection.execute("SELECT DISTINCT recipe FROM releases")]
 
 
 def valid_releases(context: StationContext, recipe: str) -> list[Release]:
     """The newest release of each version that has not been withdrawn, newest first."""
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, RELEASES_TOPIC) as connection:
         newest = f"SELECT max(id) FROM releases WHERE recipe = ? AND {NOT_WITHDRAWN} GROUP BY setup"
         rows = connection.execute(f"SELECT * FROM releases WHERE id IN ({newest}) ORDER BY id DESC", (recipe,))
         return list(map(_release, rows))
@@ -91,7 +92,7 @@ def release_in_use(context: StationContext, loaded_recipe: LoadedRecipe, running
     released = """
         SELECT r.id, time, who, recipe, v.version, reason, limits
         FROM released_versions v JOIN releases r ON r.id = v.release WHERE v.version = ? ORDER BY r.id DESC"""
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, RELEASES_TOPIC) as connection:
         for (version,) in chain([(running,)], connection.execute(named, (loaded_recipe.name, loaded_recipe.version))):
             if row := connection.execute(released, (version,)).fetchone():
                 return _release(row)
@@ -101,7 +102,7 @@ def release_in_use(context: StationContext, loaded_recipe: LoadedRecipe, running
 def withdrawal_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Withdrawal | None:
     """The last withdrawal for this recipe version on these cameras. It may have been released again since."""
     statement = "SELECT w.* FROM withdrawals w JOIN releases ON id = release WHERE setup = ? ORDER BY id DESC"
-    with open_audit_database(context) as connection:
+    with open_audit_database(context, RELEASES_TOPIC) as connection:
         row = connection.execute(statement, (setup_hash(context, loaded_recipe),)).fetchone()
     return row and Withdrawal(datetime.fromisoformat(row["time"]), row["who"], row["reason"], bool(row["failed"]))
 
@@ -109,7 +110,7 @@ def withdrawal_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Withd
 def add_withdrawal(context: StationContext, actor: Actor, release: Release, reason: str) -> None:
     """Withdraws a release, and also the earlier releases of that version, which would otherwise be valid again."""
     statement = f"SELECT * FROM releases WHERE setup = (SELECT setup FROM releases WHERE id = ?) AND {NOT_WITHDRAWN}"
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, RELEASES_TOPIC, write=True) as connection:
         insert_withdrawals(
             connection, actor, connection.execute(statement, (release.id,)).fetchall(), reason, failed=False
         )
@@ -119,7 +120,7 @@ def confirm_by_masters(
     context: StationContext, loaded_recipe: LoadedRecipe, actor: Actor = STATION_ACTOR
 ) -> Release | None:
     """Ends any suspension, after a master check has passed with this recipe version. Returns `release_of`."""
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, RELEASES_TOPIC, write=True) as connection:
         release = _find(connection, context, loaded_recipe)
         if not release or not release.suspended:
             return release
@@ -141,7 +142,7 @@ def add_release(
 ) -> Release:
     """Stores a release together with its audit entry. A `reason` says that the evidence is insufficient."""
     plain_limits = [limit.model_dump() for limit in limits]
-    with open_audit_database(context, write=True) as connection:
+    with open_audit_database(context, RELEASES_TOPIC, write=True) as connection:
         last = newest_release(connection, loaded_recipe.name)
         values = (
             stored_time(),

@@ -7,21 +7,21 @@ migration. So a new table gets a new topic, and a new column gets a migration in
 from sqlite_utils import Database, Migrations
 
 AUDIT_TOPICS = (
-    _AUDIT := Migrations("audit"),
-    _CALIBRATIONS := Migrations("calibrations"),
-    _CURSORS := Migrations("cursors"),
-    _FIRST_RUN := Migrations("first_run"),
-    _KNOWN_BAD_PARTS := Migrations("known_bad_parts"),
-    _MARKS := Migrations("marks"),
-    _MASTER_CHECKS := Migrations("master_checks"),
-    _RECIPE_FILES := Migrations("recipe_files"),
-    _RELEASES := Migrations("releases"),
-    _SHIFTS := Migrations("shifts"),
-    _USERS := Migrations("users"),
+    AUDIT_TRAIL_TOPIC := Migrations("audit"),
+    CALIBRATIONS_TOPIC := Migrations("calibrations"),
+    CURSORS_TOPIC := Migrations("cursors"),
+    FIRST_RUN_TOPIC := Migrations("first_run"),
+    KNOWN_BAD_PARTS_TOPIC := Migrations("known_bad_parts"),
+    MARKS_TOPIC := Migrations("marks"),
+    MASTER_CHECKS_TOPIC := Migrations("master_checks"),
+    RECIPE_FILES_TOPIC := Migrations("recipe_files"),
+    RELEASES_TOPIC := Migrations("releases"),
+    SHIFTS_TOPIC := Migrations("shifts"),
+    USERS_TOPIC := Migrations("users"),
 )
 
 
-@_AUDIT()
+@AUDIT_TRAIL_TOPIC()
 def create_audit(db: Database) -> None:
     db.execute("""
         CREATE TABLE audit (
@@ -40,7 +40,7 @@ def create_audit(db: Database) -> None:
             BEGIN SELECT RAISE(ABORT, 'the audit trail can only be added to'); END""")
 
 
-@_CALIBRATIONS()
+@CALIBRATIONS_TOPIC()
 def create_calibrations(db: Database) -> None:
     db.execute("""
         CREATE TABLE calibrations (
@@ -56,17 +56,17 @@ def create_calibrations(db: Database) -> None:
         )""")
 
 
-@_CURSORS()
+@CURSORS_TOPIC()
 def create_cursors(db: Database) -> None:
     db.execute("CREATE TABLE cursors (consumer TEXT PRIMARY KEY, trail TEXT NOT NULL)")
 
 
-@_FIRST_RUN()
+@FIRST_RUN_TOPIC()
 def create_first_run(db: Database) -> None:
     db.execute("CREATE TABLE first_run (id INTEGER PRIMARY KEY, time TEXT NOT NULL)")
 
 
-@_KNOWN_BAD_PARTS()
+@KNOWN_BAD_PARTS_TOPIC()
 def create_known_bad_parts(db: Database) -> None:
     db.execute("""
         CREATE TABLE known_bad_parts (
@@ -84,7 +84,7 @@ def create_known_bad_parts(db: Database) -> None:
         )""")
 
 
-@_MARKS()
+@MARKS_TOPIC()
 def create_marks(db: Database) -> None:
     db.execute("""
         CREATE TABLE marks (
@@ -100,7 +100,7 @@ def create_marks(db: Database) -> None:
         )""")
 
 
-@_MASTER_CHECKS()
+@MASTER_CHECKS_TOPIC()
 def create_master_checks(db: Database) -> None:
     db.execute("""
         CREATE TABLE master_checks (
@@ -116,7 +116,7 @@ def create_master_checks(db: Database) -> None:
         )""")
 
 
-@_RECIPE_FILES()
+@RECIPE_FILES_TOPIC()
 def create_recipe_files(db: Database) -> None:
     db.execute("""
         CREATE TABLE recipe_files (
@@ -130,7 +130,7 @@ def create_recipe_files(db: Database) -> None:
     db.execute("CREATE INDEX recipe_files_by_recipe ON recipe_files (recipe)")
 
 
-@_RELEASES()
+@RELEASES_TOPIC()
 def create_releases(db: Database) -> None:
     db.execute("""
         CREATE TABLE releases (
@@ -151,7 +151,7 @@ def create_releases(db: Database) -> None:
         )""")
 
 
-@_RELEASES()
+@RELEASES_TOPIC()
 def create_failed_reviews(db: Database) -> None:
     db.execute("""
         CREATE TABLE failed_reviews (
@@ -166,7 +166,7 @@ def create_failed_reviews(db: Database) -> None:
         )""")
 
 
-@_RELEASES()
+@RELEASES_TOPIC()
 def create_withdrawals(db: Database) -> None:
     db.execute("""
         CREATE TABLE withdrawals (
@@ -178,17 +178,17 @@ def create_withdrawals(db: Database) -> None:
         )""")
 
 
-@_RELEASES()
+@RELEASES_TOPIC()
 def add_failed_by_known_bad(db: Database) -> None:
     db.execute("ALTER TABLE failed_reviews ADD COLUMN by_known_bad INTEGER NOT NULL DEFAULT 0")
 
 
-@_SHIFTS()
+@SHIFTS_TOPIC()
 def create_shifts(db: Database) -> None:
     db.execute("CREATE TABLE shifts (id INTEGER PRIMARY KEY, since TEXT NOT NULL, shifts TEXT NOT NULL)")
 
 
-@_USERS()
+@USERS_TOPIC()
 def create_users(db: Database) -> None:
     db.execute("CREATE TABLE users (key TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL, hash TEXT NOT NULL)")
     db.execute("CREATE TABLE logins (token TEXT PRIMARY KEY, user TEXT NOT NULL, time REAL NOT NULL)")

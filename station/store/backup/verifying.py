@@ -53,7 +53,9 @@ def _verify_database(backup: Path, path: Path) -> None:
         if has_run and not (records := backup / DATA_FOLDER / "records.sqlite").is_file():
             raise DamagedFile(records, f"{FILE_MISSING}, although the line had run")
     except DamagedFile as damage:
-        remedy = "Use an earlier backup, or see 'A backup of damaged data' in the manual's page on backups"
+        remedy = (
+            "Use an earlier backup, or see 'If the backup holds a damaged database' in the manual's guide to backups"
+        )
         raise DamagedBackup(backup, f"{damage.path.relative_to(backup).as_posix()}: {damage.why}. {remedy}") from damage
 
 

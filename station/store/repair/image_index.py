@@ -4,7 +4,7 @@ import json
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -26,7 +26,8 @@ from station.store.images.index import (
     require_index,
 )
 from station.store.recipe_archive import load_archived_recipe
-from station.store.records.stored_parts import parts_by_key
+from station.store.records.reading import query_records
+from station.store.records.stored_parts import split_key
 from station.store.repair.databases import RepairResult
 from station.store.repair.raw_pages import raw_rows
 
@@ -75,10 +76,10 @@ def _fill(context: StationContext, index: sqlite3.Connection) -> int:
     names, outlines = _from_old_index(image_index_file(context))
     views_of = cache(partial(_views, context))
     for found in _images_by_hour(context):
-        parts = {part.key: part for part in parts_by_key(context, list(found))}
+        parts = _records_of(context, found)
         # The order of the rows is the order in which images are deleted.
-        for key in sorted(found, key=lambda key: parts[key].id if key in parts else 0):
-            views, (frames, compressed) = views_of(parts[key].recipe_version) if key in parts else (), found[key]
+        for key in sorted(found, key=lambda key: parts[key][0] if key in parts else 0):
+            views, (frames, compressed) = views_of(parts[key][1]) if key in parts else (), found[key]
             # Older software, which stored no compressed images, numbered the frames as the cameras delivered them.
             is_ordered = bool(compressed) or len({view.camera for view in views}) == 1
             for statement, images in ((_INSERT_FRAMES, frames), (_INSERT_COMPRESSED, compressed)):
@@ -89,6 +90,17 @@ def _fill(context: StationContext, index: sqlite3.Connection) -> int:
                     index.executemany(statement, [row] if images else [])
             count += 1
     return count
+
+
+def _records_of(context: StationContext, keys: Collection[str]) -> dict[str, tuple[int, str]]:
+    """Each part's record ID and recipe version. A backup needs these also from records that are not upgraded yet."""
+    statement = """
+        SELECT stamp || '-' || number AS key, parts.id, recipe_version FROM json_each(?) AS wanted
+        CROSS JOIN sessions ON stamp = json_extract(value, '$[0]')
+        CROSS JOIN parts ON session = sessions.id AND number = json_extract(value, '$[1]')"""
+    wanted = json.dumps(list(map(split_key, keys)))
+    rows = query_records(context.database, statement, wanted) if keys and context.database.is_file() else []
+    return {row["key"]: (row["id"], row["recipe_version"]) for row in rows}
 
 
 def _images_by_hour(context: StationContext) -> Iterator[dict[str, tuple[_Images, _Images]]]:
