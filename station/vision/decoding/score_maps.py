@@ -10,10 +10,14 @@ import numpy as np
 from station.domain.arrays import Array
 from station.vision.decoding.tiling import RunAll, TiledImage, cell_size, run_tiled
 from station.vision.findings.finding import MAX_FINDINGS, Finding, Findings
+from station.vision.findings.joining import join_findings
+from station.vision.findings.seams import box_ious, corners_of
 from station.vision.findings.settings import ModelSettings
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import shift_and_scale
 
+_ONE_CLASS = np.zeros((1, 1, 1))
+"""The logits of a map that has only one class."""
 _FINE_CELL_PX = 2
 _SAMPLES_ACROSS_CELL = 16
 _SECOND_CLASS_PX = 256
@@ -34,7 +38,7 @@ class ScoreMap:
     logits: Array
     stride: tuple[float, float]
     class_scores: Array | None = None
-    """For a multi-label model, each class's own scores, on the grid of `scores`."""
+    """For a multi-label model, each class's own scores, in cells of the same size as `scores`."""
     background: float = 0.0
     """What good surface scores. A patch is outlined half way between this and its peak."""
     image_score: float = 0.0
@@ -45,7 +49,7 @@ def join_score_map(run_all: RunAll, tiled: TiledImage) -> ScoreMap:
     """Run a model on all tiles of a region, and join its maps into one."""
     resized, tiles = tiled.resized, tiled.tiles
     maps = run_tiled(run_all, tiles)
-    defect, logits = maps["defect"], maps.get("classes", np.zeros((1, 1, 1)))
+    defect, logits = maps["defect"], maps.get("classes", _ONE_CLASS)
     if len(tiles) == 1 and not tiled.has_fixed_size:
         cell_size(tiles[0], defect)
     rows, columns = defect.shape[1:]
@@ -106,7 +110,31 @@ def pick_findings(score_map: ScoreMap, classes: tuple[str, ...], settings: Model
             findings += (finding for finding in named if finding.score >= lowest)
         else:
             faint.append(next(named))
-    return Findings(highest, tuple(findings), bool(strong > measured), tuple(faint))
+    found = Findings(highest, tuple(findings), bool(strong > measured), tuple(faint))
+    if score_map.class_scores is not None:
+        for kind, own in zip(classes, score_map.class_scores[:, : len(scores), : scores.shape[1]], strict=True):
+            alone = ScoreMap(own * (scores > 0), score_map.to_region, _ONE_CLASS, own.shape[::-1])
+            found = _with_covered_defects(found, pick_findings(alone, (kind,), settings))
+    return found
+
+
+def _with_covered_defects(visible: Findings, of_class: Findings) -> Findings:
+    """Add what one class of a multi-label model shows by itself, because another class may cover some or all of it.
+
+    Each defect extends the visible finding of its class that it overlaps most, or else is a finding of its own. So it
+    is measured whole and counted once.
+    """
+    items, extended = list(visible.items), np.zeros(len(visible.items), bool)
+    overlaps = box_ious(corners_of(of_class.items), corners_of(items))
+    for defect, overlap in zip(of_class.items, overlaps, strict=True):
+        overlap *= ~extended & np.array([each.kind == defect.kind for each in visible.items], bool)
+        if overlap.any():
+            n = overlap.argmax()
+            items[n], extended[n] = join_findings([items[n], defect]), True
+        else:
+            items.append(defect)
+    overflowed = visible.overflowed or of_class.overflowed or len(items) > MAX_FINDINGS
+    return Findings(visible.score, tuple(items[:MAX_FINDINGS]), overflowed, visible.faint + of_class.faint)
 
 
 def _findings_in_patch(
@@ -126,21 +154,8 @@ def _findings_in_patch(
     kinds = coarse[rows - rows[0]][:, columns - columns[0]]
     votes = np.bincount(kinds[outline], minlength=len(classes))
     main = int(votes.argmax())
-
-    def finding(kind: int, values: Array, mask: Array) -> Finding:
-        x, y, width, height = cv2.boundingRect(cells := mask.view(np.uint8))
+    for kind in dict.fromkeys([main, *np.flatnonzero(votes * across * down >= _SECOND_CLASS_PX).tolist()]):
+        mask = (outline if kind == main else outline & (kinds == kind)).view(np.uint8)
+        x, y, width, height = cv2.boundingRect(mask)
         box = (left + (corner[0] + x) * across, top + (corner[1] + y) * down, width * across, height * down)
-        return Finding(classes[kind], float(values[mask].max()), box, cells[y : y + height, x : x + width])
-
-    reported = {main: finding(main, scores, outline)}
-    for kind in np.flatnonzero(votes * across * down >= _SECOND_CLASS_PX).tolist():
-        if kind != main:
-            reported[kind] = finding(kind, scores, outline & (kinds == kind))
-    yield from reported.values()
-    if score_map.class_scores is not None:
-        # A multi-label model can find two classes in the same pixels. A tolerated one must not hide the other.
-        (x, y), (height, width) = corner, scores.shape
-        for kind, own in enumerate(score_map.class_scores[:, y : y + height, x : x + width] * (scores > 0)):
-            peak = float(own.max())
-            if peak >= settings.lowest_score and (kind not in reported or peak > reported[kind].score):
-                yield finding(kind, own, own >= min(peak / 2, settings.threshold))
+        yield Finding(classes[kind], float(scores[mask > 0].max()), box, mask[y : y + height, x : x + width])

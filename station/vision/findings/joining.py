@@ -58,7 +58,7 @@ def cells_to_join(pieces: Sequence[Finding]) -> float:
 
 
 def join_findings(pieces: Sequence[Finding]) -> Finding:
-    """One finding that covers what the pieces cover, with the first one's class and score."""
+    """One finding that covers what the pieces cover, with the first one's class and the highest score."""
     corners, cell = corners_of(pieces), np.array(_cell(pieces))
     start = corners[:, 0].min(0)
     cells = np.round((corners - start) / cell).astype(int)
@@ -66,7 +66,7 @@ def join_findings(pieces: Sequence[Finding]) -> Finding:
     for piece, ((left, top), (right, bottom)) in zip(pieces, cells, strict=True):
         mask[top:bottom, left:right] |= piece.mask
     (x, y), (width, height) = start.tolist(), (cell * mask.shape[::-1]).tolist()
-    return Finding(pieces[0].kind, pieces[0].score, (x, y, width, height), mask)
+    return Finding(pieces[0].kind, max(piece.score for piece in pieces), (x, y, width, height), mask)
 
 
 def _candidates(pieces: Sequence[Finding], longest_gap: Array) -> Array:

@@ -432,6 +432,44 @@ def test_a_class_whose_faint_edge_shows_beside_a_tolerated_one_keeps_its_own_pea
     assert judge(plate()).verdict == Verdict.REJECT
 
 
+def judging_multilabel(folder, scores, crack_rule):
+    """A model that always gives these scores for stains and cracks, under a recipe that tolerates the stain."""
+    manifest = with_keys({"classes": ["stain", "crack"]}, layout="multilabel_probabilities")
+    rules = [
+        {"class": "stain", "verdict": "reject", "area_px": 20_000},
+        {"class": "crack", "verdict": "reject"} | crack_rule,
+    ]
+
+    def answer(image):
+        return {"out": scores.copy() if image.shape == scores.shape[1:] else np.zeros((2, *image.shape), np.float32)}
+
+    return standing_in(folder, "segmentation", answer, manifest, threshold=0.3, rules=rules)(plate(256, 192))
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [(1200, Verdict.REJECT), (4000, Verdict.ACCEPT)])
+def test_a_class_that_is_partly_covered_is_measured_whole(tmp_path, limit, verdict):
+    scores = np.zeros((2, 192, 256), np.float32)
+    scores[0, 40:100, 40:140], scores[1, 60:76, 60:160] = 0.9, 0.45
+    result = judging_multilabel(tmp_path, scores, {"area_px": limit})
+    assert result.verdict == verdict
+    assert [defect.area_px for defect in result.defects if defect.kind == "crack"] == [1600]
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(3, Verdict.REJECT), (4, Verdict.ACCEPT)])
+def test_each_defect_under_a_tolerated_one_is_counted_once(tmp_path, count, verdict):
+    scores = np.zeros((2, 192, 256), np.float32)
+    scores[0, 40:100, 40:200] = 0.9
+    for x in (50, 110, 170):
+        scores[1, 60:76, x : x + 16] = 0.8
+    assert judging_multilabel(tmp_path, scores, {"count": count}).verdict == verdict
+
+
+def test_a_defect_that_is_strongest_where_it_is_covered_is_counted_once(tmp_path):
+    scores = np.zeros((2, 192, 256), np.float32)
+    scores[0, 40:100, 40:140], scores[1, 60:76, 60:140], scores[1, 60:76, 140:160] = 0.9, 0.45, 0.35
+    assert judging_multilabel(tmp_path, scores, {"count": 2}).verdict == Verdict.ACCEPT
+
+
 @pytest.mark.parametrize(("count", "keys"), [(100, {}), (100, {"first_label": 0}), (20, {"max_boxes": 20})])
 def test_a_full_list_may_have_dropped_more_whatever_the_first_label(tmp_path, count, keys):
     rules = [{"class": "pit", "verdict": "reject", "count": 100}]
