@@ -59,7 +59,7 @@ def check_takeover(machine: Machine, release: Path) -> list[str]:
     command = [release / "bin/python", "-I", "-m", "station.app.fitness", machine.folder]
     fitness = json.loads(machine.as_user(command, machine.folder))
     if fitness["problems"]:
-        advice = "If the store was migrated, see 'Rolling back' in docs/install.md"
+        advice = "If the store was migrated, see 'Go back to the previous version' in docs/guides/controls/install.md"
         raise InstallError("\n".join([f"{release.name} cannot run this station:", *fitness["problems"], advice]))
     return list(fitness["migrates"])
 

@@ -1,35 +1,76 @@
-"""Rewrite the docs' tables of registers and codes from the code's own. A test fails while they differ."""
+"""Generate the manual's lists of commands, keys, registers and codes from the code. A test fails while they differ."""
 
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from station.cli.main import app
+from station.config.station_file import StationConfig
 from station.devices.plc.registers import register_list
 from station.domain.reasons import Reason
+from station.recipe.schema import Recipe
+from station.vision.models.manifest import Manifest
 
-DOCS = Path(__file__).parent.parent / "docs"
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from tools.reference_pages.commands import command_tables
+from tools.reference_pages.keys import key_tables
+from tools.reference_pages.markdown import page, table
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in [header, ["---"] * len(header), *rows])
+DOCS = Path(__file__).parents[1] / "docs"
+COMMANDS = """
+`station COMMAND --help` shows the same texts. [JSON output](json.md) lists the fields and the exit codes.
 
-
-def with_table(page: str, new: str) -> str:
-    """The page, with `new` in place of the table that has the same header."""
-    header = re.escape(new.partition("\n")[0])
-    return re.sub(rf"{header}\n(\|.*\n)*", lambda _: new, (DOCS / page).read_text("utf-8"))
+A path to images can be a file, a pattern, or a folder with its subfolders. If a folder has a `parts.csv`, Station takes
+only the files that it lists. An image that cannot be read is rejected with a fault, and the command continues.
+"""
+CODES = """
+The PLC's registers, the page, the log and the records all use these codes. `station plc codes` prints them as CSV. For
+problems without a code, see [the symptoms](symptoms.md).
+"""
+FAULTS = """
+The station could not inspect the part, or is not ready. It rejects the part, but counts it as a fault and not as a bad
+part. The page and `station status` show more details.
+"""
 
 
 def pages() -> dict[Path, str]:
-    registers = [row for row in register_list(0) if not re.match("result[2-8]", row[3])]
-    codes = [(int(reason), f"`{reason.slug}`", reason.meaning, reason.remedy) for reason in Reason]
+    """Each generated file with the text that it should have."""
+    reference = DOCS / "reference"
+    register_csv = subprocess.check_output([sys.executable, "-m", "station", "plc", "map"], text=True)
     return {
-        DOCS / "plc.md": with_table("plc.md", table(("Address", "Registers", "Writer", "Name", "Meaning"), registers)),
-        DOCS / "codes.md": with_table("codes.md", table(("Code", "Name", "Meaning", "Remedy"), codes)),
-        DOCS / "registers.csv": subprocess.check_output([sys.executable, "-m", "station", "plc", "map"], text=True),
+        reference / "commands.md": page("Commands and options", COMMANDS, *command_tables(app, "station")),
+        reference / "station-file.md": _keys_page("the station file", StationConfig, "controls/station-setup"),
+        reference / "recipe-keys.md": _keys_page("a recipe", Recipe, "quality/write-recipe"),
+        reference / "manifest-keys.md": _keys_page("a model's manifest", Manifest, "quality/own-model"),
+        reference / "plc-interface.md": _with_registers((reference / "plc-interface.md").read_text("utf-8")),
+        reference / "registers.csv": register_csv,
+        DOCS / "troubleshooting" / "codes.md": _codes_page(),
     }
+
+
+def _keys_page(file: str, model: type, guide: str) -> str:
+    introduction = f"[The guide](../guides/{guide}.md) has examples. An unknown or repeated key is an error."
+    return page(f"Keys of {file}", introduction, *key_tables(model))
+
+
+def _with_registers(text: str) -> str:
+    """The page, with its table of registers replaced."""
+    rows = [row for row in register_list(0) if not re.match("result[2-8]", row[3])]
+    new = table(("Address", "Registers", "Writer", "Name", "Meaning"), rows)
+    header = re.escape(new.partition("\n")[0])
+    return re.sub(rf"{header}\n(\|.*\n)*", lambda _: new, text)
+
+
+def _codes_page() -> str:
+    def codes(is_fault: bool) -> str:
+        reasons = (reason for reason in Reason if reason.is_fault == is_fault)
+        rows = ((int(reason), f"`{reason.slug}`", reason.meaning, reason.remedy) for reason in reasons)
+        return table(("Code", "Name", "Meaning", "What to do"), rows)
+
+    sections = ("## Codes under 100: about the part", codes(False), "## Codes from 100: faults", FAULTS, codes(True))
+    return page("Reason and fault codes", CODES, *sections)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# A station with one GigE camera, a strobe and a PLC on Modbus TCP. docs/station.md lists every key.
+# A station with one GigE camera, a strobe and a PLC on Modbus TCP. See docs/reference/station-file.md.
 format: 1
 name: line1-spools         # how the plant's systems know this station
 recipe: valve-spool
@@ -29,5 +29,5 @@ inference:
   device: cpu
 
 web:
-  address: 127.0.0.1       # this PC's own screen; docs/page.md says how to open it to the plant
+  address: 127.0.0.1       # this PC's own screen; see docs/guides/controls/station-setup.md
   port: 8080

@@ -1,4 +1,4 @@
-(* The PLC's side of Station's interface, version 1. Manual: docs/function-block.md.
+(* The PLC's side of Station's interface, version 1. Manual: docs/guides/controls/function-block.md.
    It follows station/sim/plc/function_block.py rule for rule, and tests/plc compares the two.
    No sum overflows, and no condition relies on AND or OR skipping an operand. *)
 

@@ -1,4 +1,4 @@
-# An example. Each station needs `monitoring: {address: ..., port: 9810}` in its station file: see docs/monitoring.md.
+# An example. Each station needs `monitoring: {address: ..., port: 9810}` in its station file: see docs/guides/controls/monitoring.md.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

@@ -1,4 +1,4 @@
-<!-- For WinSW 2, beside a copy of its program named station-service.exe. Untested: see docs/windows.md. -->
+<!-- For WinSW 2, beside a copy of its program named station-service.exe. Untested: see docs/guides/controls/windows.md. -->
 <service>
   <id>station</id>
   <name>Station</name>

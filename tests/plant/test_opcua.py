@@ -149,7 +149,9 @@ def test_maintenance_halts_the_line_and_resets_only_its_own_halt(rig, operator, 
 
 def test_the_manuals_client_inspects_a_part(rig, operator):
     rig.scene = GOOD
-    script = (Path(__file__).parents[2] / "docs/opcua.md").read_text().split("```python")[1].split("```")[0]
+    script = (
+        (Path(__file__).parents[2] / "docs/guides/controls/opcua.md").read_text().split("```python")[1].split("```")[0]
+    )
     script = script.replace("opc.tcp://192.168.10.5:4840", rig.context.config.opcua.url).replace("urn:mes", "urn:test")
     shutil.copy(rig.context.database.parent / "opcua/certificate.der", rig.context.folder)
     command, own = [sys.executable, "-c", script], os.environ | {"STATION_PASSWORD": PASSWORD}

@@ -67,7 +67,7 @@ def test_sizes_and_codes_are_the_stations():
 
 
 def test_the_manual_names_every_input_and_output():
-    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/function-block.md").read_text()))
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/guides/controls/function-block.md").read_text()))
     assert {*station_link().inputs, *station_link().outputs} <= named
 
 

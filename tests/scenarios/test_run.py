@@ -28,7 +28,7 @@ def line_pid(process):
 @pytest.mark.realtime
 def test_mbpoll_alone_arms_triggers_and_reads_as_the_docs_show(tmp_path, program):
     program("mbpoll")
-    port, page = free_port(), (Path(__file__).parents[2] / "docs/plc.md").read_text()
+    port, page = free_port(), (Path(__file__).parents[2] / "docs/guides/controls/plc-link.md").read_text()
     arm, ready, trigger, result = re.findall(r"^mbpoll [^#\n]*", page.replace("5020", str(port)), re.M)
     station("init", tmp_path)
     (tmp_path / "station.yaml").write_text((tmp_path / "station.yaml").read_text().replace("5020", str(port)))

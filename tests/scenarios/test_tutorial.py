@@ -1,4 +1,4 @@
-"""Runs the commands of docs/tutorial.md, taken from the page. What differs from it stands above `steps_of`."""
+"""Runs the commands of the tutorial, taken from its page. The functions above `steps_of` say what differs."""
 
 import json
 import os
@@ -23,7 +23,7 @@ from tests.scenarios.running import running
 
 pytestmark = pytest.mark.patient
 
-PAGE = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/getting-started/tutorial.md").read_text("utf-8")
 NOT_RUN = "## 1. Install"  # it needs a network; `clone_a_few` takes the place of its last line
 PATIENCE_S = 120
 
