@@ -39,7 +39,6 @@ from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 
 _TICK_S = 0.1
-_POLL_S = 0.002
 
 
 @dataclass(frozen=True)
@@ -66,6 +65,7 @@ class Line:
         self._group = asyncio.TaskGroup()
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_stopping = False
+        self._deadline_timer: asyncio.TimerHandle | None = None
         self._report_alive: Callable[[], None] = lambda: None
         self._events = EventQueue(self.handle)
         self._record_writer = RecordWriter(store, self._events)
@@ -113,6 +113,15 @@ class Line:
     def handle(self, event: LineEvent) -> None:
         for action in self.controller.handle(event):
             self._perform(action)
+        self._set_deadline_timer()
+
+    def _set_deadline_timer(self) -> None:
+        """A late part is rejected at its deadline, even if no other event comes then."""
+        if self._deadline_timer:
+            self._deadline_timer.cancel()
+        if (deadline_ms := self.controller.tracker.next_deadline_ms) is not None:
+            delay_s = (deadline_ms - now_ms()) / 1000
+            self._deadline_timer = asyncio.get_running_loop().call_later(delay_s, self.handle, events.TimePassed())
 
     def _perform(self, action: Action) -> None:
         match action:
@@ -167,13 +176,15 @@ class Line:
         # The audit entries come first. Once the new state is saved, the next start cannot tell what has changed.
         await asyncio.to_thread(audit_writer.idle)
         await asyncio.to_thread(monitor.idle)
+        # The records must show this start first. Otherwise, a first start that fails would look like lost records.
+        for save in (save_first_run, save_shifts):
+            self._record_writer.after_state_saved.append(partial(audit_writer.enter, partial(save, self._context)))
         for worker in workers:
             worker.start()
         try:
             async with self._group:
                 self._spawn(self._tick(watchdog))
                 self._spawn(link.serve())
-                self._spawn(self._save_first_run())
                 await self._serve(stop, on_started)
         finally:
             self._is_stopping = True
@@ -210,17 +221,6 @@ class Line:
                 self._report_alive()
             self.handle(events.TimePassed())
             await asyncio.sleep(_TICK_S)
-
-    async def _save_first_run(self) -> None:
-        """The records must show this start first. Otherwise, a first start that fails would look like lost records."""
-        try:
-            while self._record_writer.has_unsaved_state:
-                await asyncio.sleep(_POLL_S)
-        finally:
-            # The line may be stopped just after the state was saved, before this task has seen that.
-            if not self._record_writer.has_unsaved_state:
-                self._control.audit_writer.enter(partial(save_first_run, self._context))
-                self._control.audit_writer.enter(partial(save_shifts, self._context))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         if self._is_stopping:

@@ -110,11 +110,13 @@ def test_with_a_bad_link_the_recorded_accepts_are_those_that_passed_the_gate(con
     assert Counter(part.outcome for part in stored.values())["accept"] and belt.twins.plc.run > 1
 
 
-def test_a_refusal_that_comes_before_the_verdict_is_kept(context):
+@pytest.mark.parametrize("in_the_block_of_its_trigger", [False, True])
+def test_a_refusal_that_comes_before_the_verdict_is_kept(context, in_the_block_of_its_trigger):
     line = Line(context)
     line.write(run=1)
-    line.trigger(5)
-    line.write(refusal=2 * REPORT_RANGE + 1)
+    if not in_the_block_of_its_trigger:
+        line.trigger(5)
+    line.write(trigger=1, part_id=5, refusal=2 * REPORT_RANGE + 1)
     line.inspected(number := line.shoot(), GOOD)
     line.stored()
     line.committed(number)

@@ -36,6 +36,10 @@ class PartTracker:
     def is_empty(self) -> bool:
         return not self._in_progress
 
+    @property
+    def next_deadline_ms(self) -> float | None:
+        return min((part.deadline_ms for part in self._in_progress.values()), default=None)
+
     def find(self, number: int) -> Part | None:
         """The part with this number, if it is in progress or its inspection may still answer."""
         finished = (part for part in self._finished_without_result if part.number == number)

@@ -76,7 +76,6 @@ class PlcHandshake:
     def add_part(self, part: Part) -> None:
         if self._is_of_armed_run(part):
             self._unexposed.append(part)
-            self._refusals.add_part(part)
 
     def update_exposed(self) -> None:
         """The register `exposed` passes the parts in order. A part that was rejected without frames may move on too."""
@@ -91,7 +90,7 @@ class PlcHandshake:
             recipe = part.loaded_recipe.recipe.number
             result = PlcResult(identity.trigger, sent.verdict, identity.part_id, sent.reason, recipe, exposed)
             self._results = (result, *self._results[: RESULTS_SHOWN - 1])
-        return self._refusals.finish_part(part)
+        return self._refusals.finish_part(identity)
 
     def finish_command(self, event: CommandFinished) -> None:
         """The outcome of a command is not shown if a newer command or a new run has followed it."""
@@ -171,6 +170,7 @@ class PlcHandshake:
         if not _is_new_trigger(block, last):
             return []
         triggered = PartTriggered(PartIdentity(block.run, block.trigger, block.part_id, block.serial))
+        self._refusals.add_part(triggered.identity)
         if skipped := (block.trigger - last.trigger - 1) % TRIGGER_RANGE:
             cause = f"in run {block.run}, the trigger number jumped to {block.trigger}"
             return [WriteRecord(RecordGap(skipped if skipped < TRIGGER_RANGE // 2 else None, cause)), triggered]

@@ -2,7 +2,7 @@
 
 from station.domain.plc_interface import REPORT_RANGE, REPORT_RUN, PlcBlock
 from station.line.tracking.events import WriteRecord
-from station.line.tracking.part import Part
+from station.line.tracking.part import PartIdentity
 from station.store.records.entries import RefusalReport
 
 
@@ -29,13 +29,13 @@ class PlcRefusalReader:
         self._waiting[self._run, number] = report
         return []
 
-    def add_part(self, part: Part) -> None:
-        if not part.is_finished:
-            self._waiting[_key(part)] = []
+    def add_part(self, identity: PartIdentity) -> None:
+        """Call this before `read`, because the block that triggers a part can also hold the report on it."""
+        self._waiting[_key(identity)] = []
 
-    def finish_part(self, part: Part) -> list[WriteRecord]:
-        return self._waiting.pop(_key(part), [])
+    def finish_part(self, identity: PartIdentity) -> list[WriteRecord]:
+        return self._waiting.pop(_key(identity), [])
 
 
-def _key(part: Part) -> tuple[int, int]:
-    return part.identity.run % REPORT_RANGE, part.identity.trigger % REPORT_RANGE
+def _key(identity: PartIdentity) -> tuple[int, int]:
+    return identity.run % REPORT_RANGE, identity.trigger % REPORT_RANGE

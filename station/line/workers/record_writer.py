@@ -19,10 +19,14 @@ _BATCH = 200
 
 
 class RecordWriter(Worker):
-    """The only thread that writes the records. It reports each commit of a part's record as an event."""
+    """The only thread that writes the records. It reports each commit of a part's record as an event.
+
+    The functions in `after_state_saved` are called once, on this thread, when the retained state is on the disk.
+    """
 
     def __init__(self, store: RecordStore, events: EventQueue) -> None:
         super().__init__("record store")
+        self.after_state_saved: list[Callable[[], None]] = []
         self._store, self._events = store, events
         self._lock = threading.Lock()
         self._backlog: dict[object, StoreEntry] = {}
@@ -92,6 +96,8 @@ class RecordWriter(Worker):
             self._failing = True
             self._events.put(FaultChanged("records", fault))
             return
+        while RetainedState in batch and self.after_state_saved:
+            self.after_state_saved.pop(0)()
         with self._lock:
             self._lost -= lost
             self._backlog = {key: entry for key, entry in self._backlog.items() if batch.get(key) is not entry}

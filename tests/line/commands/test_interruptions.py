@@ -14,6 +14,8 @@ from station.operations.production import line
 from station.operations.production.containment import find_containment, parts_in_doubt
 from station.store.audit import master_checks
 from station.store.audit.audit_database import audit_entries
+from station.store.audit.line_starts import has_line_run
+from station.store.records.record_store import RecordStore
 from tests.kit import eventually, write_recipe
 from tests.line.commands.test_commands import ACCEPTED, MASTERS, gate
 from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, Rig, audited, running, write_station
@@ -130,3 +132,16 @@ def test_neither_a_failed_first_start_nor_records_deleted_under_the_line_stop_it
         eventually(lambda: rig.part() == ACCEPTED)
     with running(context) as rig:
         assert rig.part() == ACCEPTED and not audited(context)
+
+
+def test_a_first_run_is_noted_even_if_its_state_is_saved_only_while_it_stops(tmp_path, monkeypatch):
+    context = write_station(tmp_path)
+    writing, written = gate(monkeypatch, RecordStore, "write")
+
+    async def close_link(_):
+        written.set()
+
+    monkeypatch.setattr(Rig, "close", close_link)
+    with running(context, armed=False):
+        assert writing.wait(20) and not has_line_run(context)
+    assert has_line_run(context)
