@@ -105,6 +105,14 @@ class ReachedLimit:
         texts = (f"{self.measured:.{digits}g}" for digits in range(max(4, len(f"{self.measured:.0f}")), 18))
         return next((text for text in texts if float(text) != self.limit), f"{self.limit:g}")
 
+    @property
+    def shown_as_score(self) -> str:
+        """The value with two decimals, or with as many as it needs to show that it reaches the limit."""
+        if self.measured == self.limit:
+            return f"{self.limit:.2f}" if round(self.limit, 2) == self.limit else f"{self.limit:g}"
+        digits = next((n for n in range(2, 6) if round(self.measured, n) > self.limit), 6)
+        return f"{self.measured:.{digits}f}"
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -186,3 +194,7 @@ class InspectionResult:
             "defects": [defect.as_json() for defect in self.defects],
             "decision": self.decision and self.decision.as_json(),
         }
+
+
+ACCEPTED = InspectionResult(Verdict.ACCEPT, Reason.OK, score=0.0)
+"""The result of a tool that has found nothing wrong."""

@@ -1,4 +1,4 @@
-"""What a tool is given."""
+"""The input of a tool: one region of one part."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Defect
 from station.system.stopwatch import Stopwatch
 from station.vision.calibration.values import Calibration
-from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.region_image import MIN_INSPECTED_SHARE, RegionImage
 from station.vision.geometry.shapes import Shape, mask_of_outlines
 from station.vision.view_settings import ViewSettings
 
@@ -41,11 +41,18 @@ class InspectedRegion:
         return self.region_image.image
 
     def mask_of(self, area: Shape | None) -> Array:
-        """A mask of the pixels in the area that no step ignores. Without an area, it covers the whole region."""
+        """A mask of the pixels in the area that no step ignores. Without an area, it covers the whole region.
+
+        The mask is never empty. OpenCV would measure 0 in an empty mask, and 0 could be within a tolerance.
+        """
         size = self.region_image.size
         if area and not area.lies_within(size):
             raise Fault(Reason.FRAME_MISMATCH, "A tool's area reaches outside the region of {}x{} px.".format(*size))
         mask = mask_of_outlines([area.outline], size, np.eye(3)) if area else np.ones(size[::-1], np.uint8)
+        pixels = np.count_nonzero(mask)
         if self.region_image.ignored:
             mask[self.region_image.ignore_mask(size) > 0] = 0
+        if np.count_nonzero(mask) <= MIN_INSPECTED_SHARE * pixels:
+            problem = f"No more than {MIN_INSPECTED_SHARE:.0%} of a tool's area is left to measure."
+            raise Fault(Reason.FRAME_MISMATCH, f"{problem} Move the area, or make the ignored shapes smaller.")
         return mask

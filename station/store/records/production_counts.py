@@ -42,11 +42,17 @@ _UNCONFIRMED = """
     ON parts.id >= open_from AND +session = own.id
     AND parts.id <= coalesce((SELECT after_sequence FROM sessions WHERE id > own.id ORDER BY id LIMIT 1), 1 << 62)
     WHERE open_from NOT NULL AND +outcome IN ('accept', 'rework') AND +time >= :since AND +time < :until"""
-# The detail of a verdict that a rule gave names that rule's class. It begins "Rejected: CLASS in REGION, score", or
-# in older records "CLASS scores".
-_BEFORE_REGION = "substr(detail, 1, instr(detail, ' in ' || json_extract(decision, '$.region') || ', score ') - 1)"
-_DECIDING_CLASS = f"""coalesce(
-    nullif(substr({_BEFORE_REGION}, instr(detail, ': ') + 2), ''), substr(detail, 1, instr(detail, ' scores ') - 1))"""
+# A decision names the class in its rule, as "{class: pit, verdict: ...". Without a rule, it names the defect by its
+# place and score. Older records have no decision, and their detail begins "pit scores".
+_STATED = "json_extract(decision, '$.stated')"
+_DECIDING_CLASS = f"""CASE
+    WHEN decision IS NULL THEN substr(detail, 1, instr(detail, ' scores ') - 1)
+    WHEN {_STATED} != '' THEN substr(substr({_STATED}, 1, instr({_STATED}, ', verdict: ') - 1), length('{{class: ') + 1)
+    ELSE (
+        SELECT json_extract(value, '$.class') FROM json_each(defects)
+        WHERE json_extract(value, '$.view', '$.region', '$.box') = json_extract(decision, '$.view', '$.region', '$.box')
+        AND coalesce(json_extract(value, '$.score') = json_extract(decision, '$.readings[0].measured'), TRUE)
+    ) END"""
 _CAUSES = f"""
     SELECT recipe, outcome, reason,
         CASE WHEN reason IN ('defect', 'doubt', 'no_rule') THEN {_DECIDING_CLASS} END,

@@ -36,11 +36,9 @@ def matches(rule: Rule, size_limits: Mapping[str, float], defect: Defect) -> boo
 
 
 def describe_score(verdict: Verdict, kind: str, region: str, score: ReachedLimit) -> str:
-    """For example "Rejected: dent in nest2, score 0.86, limit 0.50". The reports read the class from this text."""
-    digits = next((n for n in range(2, 6) if round(score.measured, n) > score.limit), 6)
-    limit = f"{score.limit:.2f}" if round(score.limit, 2) == score.limit else f"{score.limit:g}"
-    shown = limit if score.measured == score.limit else f"{score.measured:.{digits}f}"
-    return f"{verdict.phrase}: {kind} in {region}, score {shown}, limit {limit}"
+    """For example "Rejected: dent in nest2, score 0.86, limit 0.50"."""
+    limit = replace(score, measured=score.limit).shown_as_score
+    return f"{verdict.phrase}: {kind} in {region}, score {score.shown_as_score}, limit {limit}"
 
 
 def as_stated(section: Section) -> str:

@@ -16,7 +16,7 @@ from station.vision.geometry.transforms import rotation, shift_and_scale, transf
 ANY_ANGLE = 0
 """Stands for the number of orientations of a part whose outline shows no angle at all, such as a disc."""
 
-_MIN_INSPECTED_SHARE = 0.05
+MIN_INSPECTED_SHARE = 0.05
 _SAME_CROP_PX = 2
 _CENTRED_SHARE = 0.05
 
@@ -118,8 +118,8 @@ class RegionImage:
             mask |= self.covered(self.ignored[fixed:], size, to_here, always=True)
         (left, top), (right, bottom) = transform_points(np.array([(0, 0), self.size]), np.linalg.inv(to_here)).clip(0)
         inside = mask[int(top) : math.ceil(bottom), int(left) : math.ceil(right)]
-        if np.count_nonzero(inside) > (1 - _MIN_INSPECTED_SHARE) * inside.size:
-            detail = f"The ignore steps leave under {_MIN_INSPECTED_SHARE:.0%} of the region. Make them smaller."
+        if np.count_nonzero(inside) > (1 - MIN_INSPECTED_SHARE) * inside.size:
+            detail = f"The ignore steps leave under {MIN_INSPECTED_SHARE:.0%} of the region. Make them smaller."
             raise Fault(Reason.FRAME_MISMATCH, detail)
         return mask
 

@@ -39,14 +39,14 @@ class AnomalyModelTool(DefectModelTool):
         return cls(anomaly.model, main.tiles, RuleSet((rule,), anomaly.threshold), anomaly, main.rule_set)
 
     def inspect(self, region: InspectedRegion) -> ToolResult:
-        result = self.judge(region)
+        result = self.result_by_rules(region)
         reached = ReachedLimit("threshold", result.score or 0.0, self.anomaly.threshold)
         if result.reason == Reason.DEFECT and result.decision and reached.measured >= reached.limit:
             detail = f"{describe_score(result.verdict, ANOMALY, region.name, reached)} (model {self.model})"
             stated = as_stated(self.anomaly)
             decision = replace(result.decision, by="anomaly", number=None, stated=stated, readings=(reached,))
             result = replace(result, reason=Reason.ANOMALY, detail=detail, decision=decision)
-        return ToolResult.from_rules(replace(result, score=self._rescaled_score(result)))
+        return ToolResult(by_rules=replace(result, score=self._rescaled_score(result)))
 
     def _rescaled_score(self, result: InspectionResult) -> float:
         """A part has one score. So the anomaly score is moved to where the defect model gives the same verdict."""

@@ -10,7 +10,7 @@ import numpy as np
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.domain.result import Decision, Defect, InspectionResult, ReachedLimit, Verdict
+from station.domain.result import ACCEPTED, Decision, Defect, InspectionResult, ReachedLimit, Verdict
 from station.vision.appearance.check import AppearanceCheck
 from station.vision.appearance.features import APPEARANCE_CELL_PX, cell_means
 from station.vision.appearance.file import APPEARANCE
@@ -44,7 +44,7 @@ class AppearanceTool(Tool):
             skipped = _cells_of(excused, image, grid) | (False if skipped is None else skipped)
         differences = self.check.differences(image.image, skipped)
         if (peak := float(differences.max())) < 1:
-            return ToolResult()
+            return ToolResult(by_rules=ACCEPTED)
         if not math.isfinite(peak):
             raise Fault(Reason.MODEL_FAILED, "The appearance check gave a value that is not a number.")
         differing = (differences >= max(1, peak / 3)).view(np.uint8)
@@ -60,7 +60,7 @@ class AppearanceTool(Tool):
         decision = Decision("appearance", region.view.name, region.name, readings=(reached,), box=defect.box)
         detail = f"{Verdict.REJECT.phrase}: {region.name} {problem}"
         result = InspectionResult(Verdict.REJECT, Reason.APPEARANCE, detail, defects=(defect,), decision=decision)
-        return ToolResult.from_rules(result)
+        return ToolResult(by_rules=result)
 
     def _is_excused(self, defect: Defect, region_image: RegionImage) -> bool:
         """A large defect that passed only for its score or its count may be damage that the model has misnamed."""

@@ -20,9 +20,8 @@ class BrightnessTool(MeasuringTool):
 
     unit = "grey"
 
-    def measure(self, region: InspectedRegion) -> float | None:
-        mask = region.mask_of(self.area)
-        return cv2.mean(region.image, mask)[0] if cv2.countNonZero(mask) else None
+    def measure(self, region: InspectedRegion) -> float:
+        return cv2.mean(region.image, region.mask_of(self.area))[0]
 
     @property
     def depends_on_orientation(self) -> bool:

@@ -28,9 +28,9 @@ class DefectModelTool(Tool):
         return ModelSettings(self.tiles, rule_set.threshold, rule_set.lowest_score, bool(rule_set.size_limited_classes))
 
     def inspect(self, region: InspectedRegion) -> ToolResult:
-        return ToolResult.from_rules(self.judge(region))
+        return ToolResult(by_rules=self.result_by_rules(region))
 
-    def judge(self, region: InspectedRegion) -> InspectionResult:
+    def result_by_rules(self, region: InspectedRegion) -> InspectionResult:
         return apply_rules(self.measure(region), self.rule_set, region.models[self.model].manifest)
 
     def measure(self, region: InspectedRegion) -> MeasuredDefects:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from station.domain.errors import Fault
 from station.domain.measurement import Measurement
 from station.domain.reasons import Reason
-from station.domain.result import Decision, Defect, InspectionResult, ReachedLimit, Verdict
+from station.domain.result import ACCEPTED, Decision, Defect, InspectionResult, ReachedLimit, Verdict
 from station.vision.findings.seams import box_ious
 from station.vision.inspected_region import InspectedRegion
 from station.vision.tools.tool import ToolResult
@@ -16,12 +17,14 @@ _SAME_DEFECT_IOU = 0.5
 
 
 def apply_limits(found: ToolResult, region: InspectedRegion) -> InspectionResult:
-    """The verdict on one tool's result: that of its rules, or a worse one for a measurement out of tolerance."""
-    result = found.by_rules or _without_rules(found.defects, region)
-    if not found.measurements:
-        return result
+    """The worst verdict from one tool's rules, from its other defects and from its measurements."""
     measurements = tuple(replace(each, view=region.view.name, region=region.name) for each in found.measurements)
-    return combine_results([replace(result, measurements=measurements), *_out_of_tolerance(measurements)])
+    results = [*_without_rules(found.defects, region), *_out_of_tolerance(measurements)]
+    if measurements or results:
+        return combine_results([replace(found.by_rules or ACCEPTED, measurements=measurements), *results])
+    if not found.by_rules:
+        raise Fault(Reason.INTERNAL_ERROR, "A tool gave no result, so the region has not been inspected.")
+    return found.by_rules
 
 
 def combine_results(results: Sequence[InspectionResult]) -> InspectionResult:
@@ -38,12 +41,11 @@ def combine_results(results: Sequence[InspectionResult]) -> InspectionResult:
     return replace(deciding, score=score, defects=tuple(defects), measurements=_worst_measurements(results))
 
 
-def _without_rules(defects: tuple[Defect, ...], region: InspectedRegion) -> InspectionResult:
-    if not defects:
-        return InspectionResult(Verdict.ACCEPT, Reason.OK, score=0.0)
-    decision = Decision("no_rule", region.view.name, region.name, box=defects[0].box)
-    detail = f"{Verdict.REJECT.phrase}: {defects[0].kind} in {region.name}, score {defects[0].score:.2f} (no rule)"
-    return InspectionResult(Verdict.REJECT, Reason.NO_RULE, detail, 0.0, defects, decision=decision)
+def _without_rules(defects: Sequence[Defect], region: InspectedRegion) -> Iterator[InspectionResult]:
+    if defects:
+        decision = Decision("no_rule", region.view.name, region.name, box=defects[0].box)
+        detail = f"{Verdict.REJECT.phrase}: {defects[0].kind} in {region.name}, score {defects[0].score:.2f} (no rule)"
+        yield InspectionResult(Verdict.REJECT, Reason.NO_RULE, detail, defects=tuple(defects), decision=decision)
 
 
 def _out_of_tolerance(measurements: Sequence[Measurement]) -> Iterator[InspectionResult]:

@@ -19,16 +19,13 @@ from station.vision.view_settings import ViewSettings
 class ToolResult:
     """What a tool found in one region. The pipeline applies the limits of the measurements.
 
-    A tool that has rules for its defects gives their outcome as `by_rules`. Without it, any defect rejects the part.
+    Each of the `defects` rejects the part. A tool that has rules for its defects gives their outcome as `by_rules`.
+    An empty result is a fault, so a tool that looks for defects also reports a measurement, such as their count.
     """
 
     measurements: tuple[Measurement, ...] = ()
     defects: tuple[Defect, ...] = ()
     by_rules: InspectionResult | None = None
-
-    @classmethod
-    def from_rules(cls, outcome: InspectionResult) -> "ToolResult":
-        return cls(defects=outcome.defects, by_rules=outcome)
 
 
 class Tool(ABC):

@@ -3,13 +3,17 @@
 import re
 from datetime import datetime
 
+from station.domain.reasons import Reason
+from station.domain.result import Decision, InspectionResult
 from station.system.timestamps import display_time
 from station.web.shared.language import _
 
 _UNKNOWN = "\N{EN DASH}"
-_RULE_NUMBER = r" \(rule (?P<rule>\d+)(?:, (?P<terms>.*))?\)"
-_RULE = re.compile(r"[\w ]+: (?P<kind>.+?) in (?P<region>.+), score (?P<score>[\d.]+), limit [\d.]+" + _RULE_NUMBER)
-_RULE_IN_OLDER_RECORDS = re.compile(r"(?P<kind>.+) scores (?P<score>[\d.]+) in (?P<region>.+)" + _RULE_NUMBER)
+_STATED_RULE = re.compile(r"\{class: (?P<kind>.+), verdict: \w+(?:, (?P<terms>.*))?\}")
+_STATED_SIZE = re.compile(r", ((?:area|length)_(?:px|mm2?)): ([\d.e+-]+)")
+_DETAIL_WITHOUT_DECISION = re.compile(
+    r"(?P<kind>.+) scores (?P<score>[\d.]+) in (?P<region>.+) \(rule (?P<rule>\d+)(?:, (?P<terms>.*))?\)"
+)
 
 
 def local_time(moment: datetime | str | None) -> str:
@@ -31,9 +35,31 @@ def duration(seconds: float | None) -> str:
     return _("{minutes} min", minutes=minutes) if seconds >= 60 else _("{seconds} s", seconds=max(0, int(seconds)))
 
 
-def verdict_detail(detail: str) -> str:
-    """Translate a record's detail if it names the rule that decided. Other details stay in English."""
-    if not (found := _RULE.fullmatch(detail) or _RULE_IN_OLDER_RECORDS.fullmatch(detail)):
-        return detail
-    limits = _(" (limits: {terms})", terms=found["terms"]) if found["terms"] else ""
-    return _("Rule {rule}: {kind} in {region}, score {score}", **found.groupdict()) + limits
+def verdict_detail(result: InspectionResult) -> str:
+    """Name the rule that decided, in the user's language. Other details stay in English."""
+    decision = result.decision
+    if (
+        decision
+        and result.reason in (Reason.DEFECT, Reason.DOUBT)
+        and (rule := _STATED_RULE.fullmatch(decision.stated))
+    ):
+        score = decision.readings[0].shown_as_score
+        facts = {"rule": decision.number, "kind": rule["kind"], "region": decision.region, "score": score}
+        terms = (rule["terms"] or "").replace(": ", " ") + _size_note(decision)
+    elif not decision and (older := _DETAIL_WITHOUT_DECISION.fullmatch(result.detail)):
+        facts, terms = {**older.groupdict()}, older["terms"]
+    else:
+        return result.detail
+    limits = _(" (limits: {terms})", terms=terms) if terms else ""
+    return _("Rule {rule}: {kind} in {region}, score {score}", **facts) + limits
+
+
+def _size_note(decision: Decision) -> str:
+    """Explain why a defect that measures less than the rule's size has broken the rule."""
+    measured = {reading.name: reading.measured for reading in decision.readings}
+    limits = dict(_STATED_SIZE.findall(decision.stated))
+    if not limits.keys() <= measured.keys():
+        return _(", size unknown because it reaches the region's edge")
+    if any(measured[name] < float(limit) for name, limit in limits.items()):
+        return _(", within the model's measuring error")
+    return ""

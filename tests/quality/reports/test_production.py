@@ -141,6 +141,15 @@ def test_the_pareto_reads_the_class_from_the_wording_of_older_records_too(contex
     assert columns(build_production_report(context, DAY).as_json()["pareto"], "cause", "parts") == [("pit", 2)]
 
 
+@pytest.mark.parametrize("region", [{}, {"rules": []}])
+def test_the_pareto_takes_the_class_from_the_decision_whatever_the_detail_says(tmp_path, context, line, region):
+    (folder := tmp_path / "other").mkdir()
+    result = judge(folder, plate(256, 192, PIT), **region)
+    line.at("2025-10-25 07:00", result=replace(result, detail="other words"), sent=Verdict.REJECT)
+    assert result.decision.by == ("no_rule" if region else "rule")
+    assert columns(build_production_report(context, DAY).as_json()["pareto"], "cause", "parts") == [("pit", 1)]
+
+
 def test_a_bad_quarter_of_an_hour_is_flagged_and_an_idle_one_skipped(context, line):
     start = parse_time("2025-10-25 06:00")
     for quarter in sorted(set(range(32)) - {5, 6}):

@@ -47,12 +47,14 @@ def test_the_worst_tool_decides_and_the_findings_of_all_are_kept(tmp_path):
         assert len(result.defects) == len(result.measurements) == 1
 
 
-def test_ignored_pixels_do_not_count_and_an_area_with_none_left_is_rejected(tmp_path):
+def test_ignored_pixels_do_not_count_and_an_area_with_almost_none_left_is_a_fault(tmp_path):
     frame = seat(125, (20, 20, 15, 30, 190))
     half = judge(tmp_path, frame, **ONLY_TOOLS, steps=[{"step": "ignore", "rectangle": [20, 20, 15, 30]}])
     assert (half.verdict, half.measurements[0].value) == (Verdict.ACCEPT, 125)
-    hidden = judge(tmp_path, frame, **ONLY_TOOLS, steps=[{"step": "ignore", "rectangle": [0, 0, 60, 60]}])
-    assert (hidden.verdict, hidden.detail) == (Verdict.REJECT, "Rejected: seat in face could not be measured")
+    for width in (49, 60):
+        hidden = judge(tmp_path, frame, **ONLY_TOOLS, steps=[{"step": "ignore", "rectangle": [0, 0, width, 60]}])
+        assert (hidden.verdict, hidden.reason) == (Verdict.REJECT, Reason.FRAME_MISMATCH)
+        assert "left to measure" in hidden.detail
 
 
 def test_an_area_outside_a_frame_is_a_fault(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 from station.config.station_file import InferenceConfig
 from station.domain.frame import Frame
 from station.domain.reasons import Reason
-from station.domain.result import Verdict
+from station.domain.result import ACCEPTED, Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
 from station.system.stopwatch import Stopwatch
@@ -62,10 +62,22 @@ def test_a_tool_in_millimetres_does_not_run_without_a_scale(tmp_path):
     assert inspected_with(tmp_path, measuring(lambda: 0.3, "mm")).reason == Reason.WRONG_CALIBRATION
 
 
-def test_a_defect_from_a_tool_without_rules_rejects_the_part(tmp_path):
+@pytest.mark.parametrize("nothing", [None, ToolResult()])
+def test_a_tool_that_gives_no_result_accepts_no_part(tmp_path, nothing):
+    class SilentTool(RecipeTool):
+        def inspect(self, region):
+            return nothing
+
+    result = inspected_with(tmp_path, SilentTool(tool="silent", name="holes"))
+    assert (result.verdict, result.reason) == (Verdict.REJECT, Reason.INTERNAL_ERROR)
+
+
+@pytest.mark.parametrize("by_rules", [None, ACCEPTED])
+def test_a_defect_that_a_tool_gives_without_a_rule_rejects_the_part(tmp_path, by_rules):
     class SpotTool(RecipeTool):
         def inspect(self, region):
-            return ToolResult(defects=(measure_finding(Finding("spot", 1, (5, 6, 7, 8), WHOLE_BOX), region),))
+            spot = measure_finding(Finding("spot", 1, (5, 6, 7, 8), WHOLE_BOX), region)
+            return ToolResult(defects=(spot,), by_rules=by_rules)
 
     result = inspected_with(tmp_path, SpotTool(tool="spot", name="spots"))
     assert (result.verdict, result.reason, result.defects[0].box) == (Verdict.REJECT, Reason.NO_RULE, (5, 6, 7, 8))
