@@ -71,12 +71,11 @@ def switch(machine: Machine, release: Path) -> None:
         check_takeover(machine, old)
     except InstallError as error:
         machine.restart()
-        raise InstallError(f"{problem}. It stays, since {error}") from None
+        raise InstallError(f"{problem}. It stays installed, because {error}") from None
     machine.configure(old)
     machine.set_links(current=old, previous=older)
-    raise InstallError(
-        f"{problem}. {old.name} is back, {'and runs' if machine.restart() else 'but does not start either'}"
-    )
+    outcome = "and runs" if machine.restart() else "but does not start either"
+    raise InstallError(f"{problem}. {old.name} is back, {outcome}")
 
 
 def main() -> None:

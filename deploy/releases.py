@@ -73,7 +73,7 @@ def require_outside_homes(python: Path) -> None:
 def _verified(bundle: Path) -> list[str]:
     """Only the files that are listed are ever installed."""
     if not (bundle / "SHA256SUMS").exists():
-        raise InstallError(f"{bundle} is no bundle: it has no SHA256SUMS")
+        raise InstallError(f"{bundle} is not a bundle, because it has no file SHA256SUMS")
     sums = {line[66:]: line[:64] for line in (bundle / "SHA256SUMS").read_text("utf-8").splitlines()}
     if bad := [name for name, sum_ in sums.items() if not (bundle / name).is_file() or digest(bundle / name) != sum_]:
         raise InstallError(f"the bundle is damaged. Copy it again. Missing or changed: {', '.join(bad[:10])}")

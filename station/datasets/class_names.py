@@ -71,14 +71,18 @@ def means_defective(name: str) -> bool:
     return bool(_BAD.fullmatch(_core_words(name)))
 
 
+def is_verdict(name: str) -> bool:
+    return means_good(name) or means_defective(name)
+
+
 def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).lower())
 
 
 @lru_cache(4096)
 def _core_words(name: str) -> str:
-    doubt = "".join(sign for sign in "?!" if sign in name)
-    return "".join(word for word in words_of(name) if not _NEUTRAL_WORD.fullmatch(word)) + doubt
+    signs = "".join(sign for sign in "?!" if sign in name)
+    return "".join(word for word in words_of(name) if not _NEUTRAL_WORD.fullmatch(word)) + signs
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:

@@ -14,16 +14,16 @@ from station.datasets.formats.shapes import Size
 from station.datasets.sample import MarkedDefect
 from station.domain.errors import Fault, InputError
 
-# In the order in which they count where several label one image.
+# If an image has label files of several formats, the earlier format is preferred.
 Format = Literal["labelme", "coco", "voc", "yolo", "masks", "unknown"]
 Shape = Callable[[Size], list[MarkedDefect]]
 T = TypeVar("T")
-# An error for each of a million wrong items, or a copy of each right one, would fill the memory.
+# These stop at the first error and copy no entry, because a list may have a million items.
 Items = Annotated[list[T], Field(fail_fast=True)]
 Entries = Items[InstanceOf[dict[str, Any]]]
 
 MAX_JSON_BYTES = 512 * 2**20
-# Each takes 60 to 200 bytes of memory, though it may be only 2 bytes of the file.
+# Each list or object takes 60 to 200 bytes of memory, though it may be only 2 bytes of the file.
 MAX_JSON_CONTAINERS = 5_000_000
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_MARKS = 10_000

@@ -55,10 +55,8 @@ class ClassLists:
                 continue
             if class_list and self._by_folder.setdefault(path.parent, class_list) == class_list:
                 self.files.add(path)
-        class_lists = list(self._by_folder.values())
-        self._only = (
-            class_lists[0] if class_lists and all(class_list == class_lists[0] for class_list in class_lists) else {}
-        )
+        first, *others = self._by_folder.values() or [{}]
+        self._only = first if all(other == first for other in others) else {}
 
     def of(self, file: Path) -> ClassList:
         return next((self._by_folder[folder] for folder in file.parents if folder in self._by_folder), self._only)

@@ -106,7 +106,7 @@ def read_coco(path: Path, content: object) -> list[Annotation]:
 
 
 def _pieces(outline: Any) -> Any:
-    """Some tools write a single polygon without the list round it."""
+    """Some tools write a single polygon without the list around it."""
     return [outline] if outline and isinstance(outline, list) and not isinstance(outline[0], list) else outline or []
 
 
@@ -126,9 +126,8 @@ def _draw(entry: dict[str, Any], names: dict[str, str], size: Size) -> list[Mark
     kind, outline = mark_name(names[found.category_id]), found.segmentation
     if outline and isinstance(outline, dict):
         return [shapes.bitmap(kind, _unpack(_CocoRunLengths.model_validate(outline), size), (0, 0), size)]
-    if pieces := [
-        one for one in _CocoPolygons(segmentation=_pieces(outline)).segmentation if one and not _is_stray(one)
-    ]:
+    polygons = _CocoPolygons(segmentation=_pieces(outline)).segmentation
+    if pieces := [piece for piece in polygons if piece and not _is_stray(piece)]:
         return [shapes.union(shapes.polygon(kind, piece, size) for piece in pieces)]
     if not found.bbox or len(found.bbox) != 4 or min(found.bbox[2:]) < 0:
         raise ValueError("it has no outline of 3 or more points, and no bbox of x, y, width and height")
@@ -146,7 +145,7 @@ def _unpack(runs: _CocoRunLengths, size: Size) -> Array:
             return np.repeat(np.arange(len(runs.counts)) % 2 == 1, runs.counts).reshape(size).T
     elif _COMPRESSED.fullmatch(runs.counts):
         pixels: Array = rle.decode({"size": list(runs.size), "counts": runs.counts})
-        # Runs that stop short leave the rest of the array as the memory was.
+        # If the runs end too early, the decoder leaves the rest of the array uninitialised.
         if rle.encode(pixels)["counts"].decode() == runs.counts:
             return pixels
     raise ValueError("the mask's run lengths do not add up to its size")

@@ -22,7 +22,7 @@ from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
 from station.system.image_files import MAX_FILE_BYTES
 
-# No class name holds a space, so this marks the kinds that only the whole set can name.
+# No class name holds a space, so this prefix marks a mask value that gets its name later, from the whole set.
 UNNAMED = "class "
 WHITE = 255
 MOST_CLASSES = 32

@@ -104,7 +104,7 @@ def _from_images(
     """Joining too much only makes the figures stricter, so numbered folders are kept whole where they can be."""
     matches = match_images(samples, on_image)
     groups, note = _join(samples, samples, matches.groups, sources), _MATCHED
-    # Folds in parts.csv already say what goes on which side.
+    # Folds in parts.csv already decide the split.
     for folders in () if any(sample.fold for sample in samples) else _numbered_folders(samples):
         names = sorted({name for name, sample in zip(folders, samples, strict=True) if name and not sample.part})
         if len(names) < FOLDS:
@@ -112,28 +112,24 @@ def _from_images(
         wider = _join(samples, samples, matches.groups, sources, folders)
         which = f"{len(names):,} numbered folders, such as {names[0]},"
         if _can_be_split(samples, wider) == _can_be_split(samples, groups):
-            groups, note = wider, f"{_MATCHED} Each of the {which} is kept on one side, as a part or a day."
+            groups, note = wider, f"{_MATCHED} Each of the {which} is kept in one fold, as a part or a day."
             break
-        note = f"{_MATCHED} The {which} are not kept on one side, as that would leave nothing to split."
+        note = f"{_MATCHED} The {which} are not each kept in one fold, as that would leave nothing to split."
     return groups, [note, _PATTERNED] if matches.patterned else [note]
 
 
 def _numbered_folders(samples: Sequence[Sample]) -> Iterator[list[str | None]]:
     """Yields each image's outermost numbered folder that is not its class, then the next one inside, and so on."""
     paths = [
-        [
-            name
-            for name in path.split("/")[:-1]
-            if is_numbered(name) and may_name_class_or_part(name) and not _is_class(name, sample)
-        ]
+        [name for name in path.split("/")[:-1] if _may_name_part(name, sample)]
         for sample, path in zip(samples, _short_paths(samples), strict=True)
     ]
     for depth in range(max(map(len, paths), default=0)):
         yield [path[: depth + 1][-1] if path else None for path in paths]
 
 
-def _is_class(folder: str, sample: Sample) -> bool:
-    return words_of(folder) == words_of(sample.label)
+def _may_name_part(folder: str, sample: Sample) -> bool:
+    return is_numbered(folder) and may_name_class_or_part(folder) and words_of(folder) != words_of(sample.label)
 
 
 def _can_be_split(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) -> list[bool]:

@@ -8,9 +8,8 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from station.datasets.parts import patch_similarity
 from station.datasets.parts.disjoint_sets import DisjointSets
-from station.datasets.parts.patch_similarity import SIDE, SMALLEST
+from station.datasets.parts.patch_similarity import SIDE, SIGNATURE_LENGTH, SMALLEST, TILTS, signatures, similarity
 from station.datasets.sample import Sample
 from station.domain.arrays import Array
 from station.domain.errors import InputError
@@ -44,13 +43,13 @@ def match_images(samples: Sequence[Sample], on_image: Callable[[], None]) -> Sur
             f"{len(samples):,} images are too many to compare (the limit is {MAX_IMAGES:,}). "
             "Name their parts in parts.csv or with --part-pattern"
         )
-    # In the order of their content, so that file names have no say.
+    # In the order of their content, so that the file names do not change the result.
     order = sorted(range(len(samples)), key=lambda n: samples[n].digest)
     ordered = [samples[n] for n in order]
-    scales = choose_scales(ordered)
+    scales = _choose_scales(ordered)
 
     def cut(start: int, count: int) -> list[Array | None]:
-        cuts = prefetch(lambda sample: cut_patch(sample.read(), scales[sample.size]), ordered[start : start + count])
+        cuts = prefetch(lambda sample: _cut_patch(sample.read(), scales[sample.size]), ordered[start : start + count])
         return [patch() for _, patch in cuts]
 
     threshold = _threshold(cut(0, _EXAMPLES)) if len(samples) >= _EXAMPLES else _SAME_PART
@@ -61,12 +60,12 @@ def match_images(samples: Sequence[Sample], on_image: Callable[[], None]) -> Sur
 
 
 def _threshold(examples: Sequence[Array | None]) -> float:
-    """Print, a knurl or a fixture makes any two images agree somewhat. Then one part must agree clearly more.
+    """Returns the similarity from which two images count as one part. A shared pattern, such as print, raises it.
 
-    Where any two agree as closely as two shots of one part do, they may be just that, and are left to join.
+    If all images are as similar as two images of one part are, they may well show one part, so it is not raised.
     """
     pairs = combinations([patch for patch in examples if patch is not None], 2)
-    common = float(np.quantile([patch_similarity.similarity(*pair) for pair in pairs] or [0], 0.25))
+    common = float(np.quantile([similarity(*pair) for pair in pairs] or [0], 0.25))
     return common + (1 - common) / 3 if 0 < common < _SURELY_SAME_PART else _SAME_PART
 
 
@@ -77,14 +76,14 @@ class _PatchMatcher:
         self.groups = DisjointSets(count)
         self._threshold = threshold
         self._patches: list[Array | None] = []
-        self._signatures = np.zeros((count, patch_similarity.SIGNATURE_LENGTH), np.float32)
+        self._signatures = np.zeros((count, SIGNATURE_LENGTH), np.float32)
 
     def add(self, patches: Sequence[Array | None], on_image: Callable[[], None]) -> None:
         first = len(self._patches)
         self._patches += patches
-        queries = np.zeros((len(patches), len(patch_similarity.TILTS), patch_similarity.SIGNATURE_LENGTH), np.float32)
+        queries = np.zeros((len(patches), len(TILTS), SIGNATURE_LENGTH), np.float32)
         for query, patch in zip(queries, patches, strict=True):
-            query[:] = 0 if patch is None else patch_similarity.signatures(patch)
+            query[:] = 0 if patch is None else signatures(patch)
         known = self._signatures[: len(self._patches)]
         known[first:] = queries[:, 0]
         # What all images have in common says nothing about which of them to try.
@@ -100,10 +99,7 @@ class _PatchMatcher:
             other, group = self._patches[old], self.groups.of(old)
             if patch is None or other is None or group in missed or group == self.groups.of(new):
                 continue
-            if (
-                patch_similarity.similarity(patch, other, patch_similarity.TILTS[by_tilt[:, old].argmax()])
-                >= self._threshold
-            ):
+            if similarity(patch, other, TILTS[by_tilt[:, old].argmax()]) >= self._threshold:
                 self.groups.join(new, old)
             else:
                 missed.add(group)
@@ -111,7 +107,7 @@ class _PatchMatcher:
                     return
 
 
-def choose_scales(samples: Sequence[Sample]) -> dict[tuple[int, int], float]:
+def _choose_scales(samples: Sequence[Sample]) -> dict[tuple[int, int], float]:
     """Returns the scale factor for each image size. Similar sizes share one, as they may be crops of one frame."""
     families: list[list[Sample]] = []
     for sample in sorted(samples, key=lambda sample: math.prod(sample.size)):
@@ -128,7 +124,7 @@ def choose_scales(samples: Sequence[Sample]) -> dict[tuple[int, int], float]:
     return scales
 
 
-def cut_patch(frame: Array, scale: float) -> Array | None:
+def _cut_patch(frame: Array, scale: float) -> Array | None:
     """Returns the middle of the part, scaled down, or None if that leaves too little to compare."""
     if min(frame.shape) * scale < SMALLEST:
         return None

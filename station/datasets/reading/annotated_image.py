@@ -1,7 +1,7 @@
 """Merges what all its label files say about one photograph, before its label is decided."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
@@ -23,6 +23,8 @@ from station.datasets.reading.mask_detection import ImageTraits
 from station.datasets.sample import MarkedDefect
 from station.domain.errors import InputError
 from station.system.image_folders import SUFFIXES
+
+_REMOVE_OR_RENAME = "Remove it if it shows the good surface, and otherwise name it after the defect"
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class AnnotatedImage:
         return self.source.format if self.source else "unknown"
 
     @property
+    def flags(self) -> Mapping[str, bool]:
+        return self.source.flags if self.source else {}
+
+    @property
     def mask_file(self) -> Path | None:
         return self.source.file if self.source and self.format == "masks" else None
 
@@ -66,13 +72,13 @@ def merge_annotations(
     image: Path, traits: ImageTraits, annotations: list[Annotation], listing: FolderListing, kinds: Collection[str]
 ) -> AnnotatedImage:
     """Uses the most detailed format, because the others are exports of it. `kinds` come from `class_folders`."""
+    photograph = AnnotatedImage(image, traits)
     if traits.problems:
-        return AnnotatedImage(image, traits, problems=(*traits.problems, *(p for a in annotations for p in a.problems)))
-    candidates = [_draw(image, traits, annotation, listing, kinds) for annotation in annotations]
-    if problems := [problem for candidate in candidates for problem in candidate.problems]:
-        return AnnotatedImage(image, traits, problems=tuple(problems))
-    if not candidates:
-        return AnnotatedImage(image, traits)
+        return replace(photograph, problems=(*traits.problems, *(p for one in annotations for p in one.problems)))
+    candidates = [_draw(photograph, annotation, listing, kinds) for annotation in annotations]
+    problems = tuple(problem for candidate in candidates for problem in candidate.problems)
+    if problems or not candidates:
+        return replace(photograph, problems=problems)
     best = replace(
         max(candidates, key=_detail_rank),
         masked=any(candidate.masked for candidate in candidates),
@@ -81,43 +87,38 @@ def merge_annotations(
     )
     peers = [candidate for candidate in candidates if candidate.format == best.format]
     if best.format == "masks":
-        marks = _distinct([mark for candidate in peers for mark in candidate.marks])
+        patches = _distinct([mark for peer in peers for mark in peer.marks])
         boxes = [mark for candidate in candidates if candidate.format != "masks" for mark in candidate.marks]
-        inferred_classes = frozenset(kind for candidate in peers for kind in candidate.inferred_classes)
-        return replace(
-            best, marks=tuple(_with_class_of_box(boxes, mark) for mark in marks), inferred_classes=inferred_classes
-        )
-    if len(set(map(_outline, peers))) > 1:
-        files = " and ".join(str(candidate.source.file) for candidate in peers if candidate.source)
-        return AnnotatedImage(image, traits, problems=(f"{image}: it is labelled differently by {files}. Remove one",))
+        inferred = frozenset(kind for peer in peers for kind in peer.inferred_classes)
+        return replace(best, marks=tuple(_with_class_of_box(boxes, one) for one in patches), inferred_classes=inferred)
+    if len({tuple(sorted((mark.kind, mark.box) for mark in peer.marks)) for peer in peers}) > 1:
+        files = " and ".join(str(peer.source.file) for peer in peers if peer.source)
+        return replace(photograph, problems=(f"{image}: it is labelled differently by {files}. Remove one",))
     return best
 
 
 def _draw(
-    image: Path, traits: ImageTraits, annotation: Annotation, listing: FolderListing, kinds: Collection[str]
+    photograph: AnnotatedImage, annotation: Annotation, listing: FolderListing, kinds: Collection[str]
 ) -> AnnotatedImage:
+    """Returns the photograph with the marks of one label file."""
     try:
-        drawn = annotation.draw(image, traits.size)
+        drawn = annotation.draw(photograph.image, photograph.traits.size)
     except InputError as error:
-        return AnnotatedImage(image, traits, problems=error.problems)
-    inferred_classes: frozenset[str] = frozenset()
-    if annotation.format == "masks" and (kind := _mask_class(annotation.file, image, listing, kinds)):
-        inferred_classes = frozenset(kind for mark in drawn if mark.kind.startswith(UNNAMED) and kind not in BACKGROUND)
-        if inferred_classes and means_good(kind):
-            remedy = "Remove it if it shows the good surface, and otherwise name it after the defect"
-            return AnnotatedImage(
-                image, traits, problems=(f"{annotation.file}: the mask is called {kind}, but is not empty. {remedy}",)
-            )
+        return replace(photograph, problems=error.problems)
+    is_mask = annotation.format == "masks"
+    if is_mask and (kind := _mask_class(annotation.file, photograph.image, listing, kinds)):
+        if kind not in BACKGROUND and any(mark.kind.startswith(UNNAMED) for mark in drawn):
+            if means_good(kind):
+                problem = f"{annotation.file}: the mask is called {kind}, but is not empty. {_REMOVE_OR_RENAME}"
+                return replace(photograph, problems=(problem,))
+            photograph = replace(photograph, inferred_classes=frozenset({kind}))
         drawn = [replace(mark, kind=kind) if mark.kind.startswith(UNNAMED) else mark for mark in drawn]
-    dropped = frozenset(filter(means_no_defect, {mark.kind for mark in drawn}))
+    names = {mark.kind for mark in drawn}
+    dropped = frozenset(filter(means_no_defect, names))
     marks = tuple(mark for mark in drawn if mark.kind not in (IGNORE_LABEL, *dropped))
-    ignored = (any(mark.kind == IGNORE_LABEL for mark in drawn) and not marks) or annotation.flags.get(
-        IGNORE_LABEL, False
-    )
-    masked = annotation.format == "masks" and bool(drawn)
-    return AnnotatedImage(
-        image, traits, annotation, marks, ignored, dropped=dropped, masked=masked, inferred_classes=inferred_classes
-    )
+    ignored = (IGNORE_LABEL in names and not marks) or annotation.flags.get(IGNORE_LABEL, False)
+    masked = is_mask and bool(drawn)
+    return replace(photograph, source=annotation, marks=marks, ignored=ignored, dropped=dropped, masked=masked)
 
 
 def _mask_class(mask: Path, image: Path, listing: FolderListing, kinds: Collection[str]) -> str | None:
@@ -142,11 +143,13 @@ def _mask_class(mask: Path, image: Path, listing: FolderListing, kinds: Collecti
 
 def _distinct(marks: list[MarkedDefect]) -> list[MarkedDefect]:
     """A patch that several masks show counts once for each class, and without a class only if it has none."""
-    kinds = defaultdict(list)
+    by_place = defaultdict(list)
     for mark in marks:
-        kinds[mark.box, mark.area].append(mark)
-    named = ({mark.kind: mark for mark in same if not mark.kind.startswith(UNNAMED)} for same in kinds.values())
-    return [mark for same, some in zip(kinds.values(), named, strict=True) for mark in some.values() or same[:1]]
+        by_place[mark.box, mark.area].append(mark)
+    distinct: list[MarkedDefect] = []
+    for same in by_place.values():
+        distinct += {mark.kind: mark for mark in same if not mark.kind.startswith(UNNAMED)}.values() or same[:1]
+    return distinct
 
 
 def _detail_rank(candidate: AnnotatedImage) -> tuple[bool, bool, int]:
@@ -154,12 +157,8 @@ def _detail_rank(candidate: AnnotatedImage) -> tuple[bool, bool, int]:
     return bool(candidate.marks), outlined, -get_args(Format).index(candidate.format)
 
 
-def _outline(candidate: AnnotatedImage) -> tuple[object, ...]:
-    return tuple(sorted((mark.kind, mark.box) for mark in candidate.marks))
-
-
 def _with_class_of_box(boxes: list[MarkedDefect], patch: MarkedDefect) -> MarkedDefect:
-    """A patch with no class takes that of the smallest box round its middle."""
+    """A patch with no class takes that of the smallest box around its centre."""
     if not patch.kind.startswith(UNNAMED):
         return patch
     x, y = patch.box[0] + patch.box[2] / 2, patch.box[1] + patch.box[3] / 2

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import takewhile
 from pathlib import Path
 
-from station.datasets.class_names import has_defect_word, means_defective, means_good, words_of
+from station.datasets.class_names import has_defect_word, is_verdict, means_defective, means_good, words_of
 from station.datasets.file_names import is_batch, is_numbered, may_name_class_or_part, name_key
 from station.datasets.reading.listing import FolderListing
 from station.vision.model_spec import GOOD
@@ -31,7 +31,7 @@ def folder_labels(
     """
     paths = {image: _names(image, listing) for image in images}
     plain = _without_shared_words(set(paths.values()))
-    verdicts = {path[: at + 1] for path in plain.values() for at, name in enumerate(path) if _is_verdict(name)}
+    verdicts = {path[: at + 1] for path in plain.values() for at, name in enumerate(path) if is_verdict(name)}
     labels: Mapping[Path, str | None]
     if verdicts:
         by_folder = _by_verdicts(set(plain.values()), verdicts)
@@ -49,9 +49,8 @@ def folder_labels(
 
 def _names(image: Path, listing: FolderListing) -> Folders:
     part = name_key(listing.rows.get(image, {}).get("part", ""))
-    return tuple(
-        name.lower() for name in listing.folders(image) if may_name_class_or_part(name) and name_key(name) != part
-    )
+    names = filter(may_name_class_or_part, listing.folders(image))
+    return tuple(name.lower() for name in names if name_key(name) != part)
 
 
 def _without_shared_words(paths: set[Folders]) -> dict[Folders, Folders]:
@@ -80,10 +79,6 @@ def _shared(lists: Iterable[list[str]]) -> list[str]:
     return [same[0] for same in takewhile(lambda words: len(set(words)) == 1, zip(*lists, strict=False))]
 
 
-def _is_verdict(name: str) -> bool:
-    return means_good(name) or means_defective(name)
-
-
 def _by_verdicts(paths: set[Folders], verdicts: set[Folders]) -> dict[Folders, str | None]:
     """`verdicts` are the folders that are called good or bad."""
     levels = sorted({len(folder) - 1 for folder in verdicts})
@@ -92,12 +87,12 @@ def _by_verdicts(paths: set[Folders], verdicts: set[Folders]) -> dict[Folders, s
     around_all = len(_shared(map(list, paths)))
 
     def label_of(path: Folders) -> str | None:
-        verdict_depth = max((at for at, name in enumerate(path) if _is_verdict(name)), default=-1)
+        verdict_depth = max((at for at, name in enumerate(path) if is_verdict(name)), default=-1)
         label = _by_deepest_verdict(path, verdict_depth, levels)
-        left_over = any(path[: at + 1] in sorted_further for at in range(verdict_depth, len(path)))
-        return (
-            None if means_good(label or "") and (left_over or any(map(means_defective, path[around_all:]))) else label
-        )
+        # An image in OK is not clearly good if OK has a subfolder NG, or lies in a folder NG.
+        is_unsorted = any(path[: at + 1] in sorted_further for at in range(verdict_depth, len(path)))
+        is_unclear = is_unsorted or any(map(means_defective, path[around_all:]))
+        return None if means_good(label or "") and is_unclear else label
 
     return {path: label_of(path) for path in paths}
 

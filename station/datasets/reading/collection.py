@@ -35,14 +35,11 @@ def collect_images(
     messages.problems += class_lists.problems
     images = [file for file in listing.files if is_image(file) or file in listing.rows]
     wanted = [image for image in images if listing.includes(image) or may_be_mask(image, listing)]
-    all_traits = dict(zip(wanted, _each(lambda path: read_traits(path, listing), wanted, on_progress), strict=True))
+    all_traits = _in_threads(lambda path: read_traits(path, listing), wanted, on_progress)
     masks = find_masks(images, all_traits, listing)
-    annotations = [
-        one
-        for file in filter(is_label_file, listing.files)
-        for one in read_label_file(file, class_lists, listing.folders(file))
-    ]
-    photographs = _photographs([image for image in images if image not in masks], listing, messages)
+    label_files = filter(is_label_file, listing.files)
+    annotations = [one for file in label_files for one in read_label_file(file, class_lists, listing.folders(file))]
+    photographs = _without_previews([image for image in images if image not in masks], listing, messages)
     misnamed = misnamed_masks(photographs, all_traits, listing)
     messages.problems += misnamed.values()
     photographs = [image for image in photographs if image not in misnamed]
@@ -63,7 +60,7 @@ def collect_images(
         messages.sentences.append(f"{count} not {why}, and left out: {list_files(unlisted)}")
     counted = sorted(filter(listing.includes, photographs), key=str)
     kinds = class_folders(masks, photographs, listing)
-    merged = _each(
+    merged = _in_threads(
         lambda path: merge_annotations(path, all_traits[path], pairs.labels.get(path, []), listing, kinds),
         counted,
         on_progress,
@@ -73,22 +70,22 @@ def collect_images(
     if masks or class_lists.problems or any(one.format == "yolo" and one.file in read for one in annotations):
         read |= class_lists.files
     others = [file for file in listing.files if file not in read and file.name != CAPTURE_FILE]
-    return merged, [file for file in others if not _NO_LABELS.fullmatch(file.name)]
+    return list(merged.values()), [file for file in others if not _NO_LABELS.fullmatch(file.name)]
 
 
-def _each(work: Callable[[Path], T], paths: Sequence[Path], on_progress: OnProgress) -> list[T]:
-    results: list[T] = []
+def _in_threads(work: Callable[[Path], T], paths: Sequence[Path], on_progress: OnProgress) -> dict[Path, T]:
+    results: dict[Path, T] = {}
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
     try:
-        for result in pool.map(work, paths):
-            results.append(result)
+        for path, result in zip(paths, pool.map(work, paths), strict=True):
+            results[path] = result
             on_progress(len(results), len(paths))
     finally:
         pool.shutdown(cancel_futures=True)
     return results
 
 
-def _photographs(images: list[Path], listing: FolderListing, messages: ReadingMessages) -> list[Path]:
+def _without_previews(images: list[Path], listing: FolderListing, messages: ReadingMessages) -> list[Path]:
     """Leaves out, with a problem, each photograph that has the name of another one's mask."""
     suspects = {image for image in images if image not in listing.rows and named_as_mask(image, listing)}
     others = [image for image in images if image not in suspects]

@@ -19,20 +19,25 @@ DEFECT = "defect"
 _CLEAR_BORDER = 0.1
 
 
-def stated_label(annotated: AnnotatedImage, row: dict[str, str], folder: str | None) -> str | None:
-    """Returns the label that is given to the image as a whole. Raises ValueError if that is both good and bad."""
-    flags = annotated.source.flags if annotated.source else {}
-    raised = sorted(flag for flag, value in flags.items() if value and flag != IGNORE_LABEL)
+def stated_label(annotated: AnnotatedImage, given: str | None, *, needs_file: bool) -> str | None:
+    """Returns the label of the image as a whole, from its flags and what `parts.csv` or its folder has `given` it.
+
+    It raises ValueError for labels that contradict each other. With `needs_file`, a defect must have a label file.
+    """
+    ticked = sorted(flag for flag, value in annotated.flags.items() if value and flag != IGNORE_LABEL)
     # Beside shapes, a flag that is no verdict is a remark such as `checked`.
-    raised = [flag for flag in raised if not annotated.marks or flag == GOOD or means_defective(flag)]
-    outside = row.get("label") or folder
-    labels = [*raised, class_name(outside)] if outside else raised
-    if GOOD in labels and len(set(labels)) > 1:
-        raise ValueError(
-            f"it is labelled both good and {next(label for label in labels if label != GOOD)}. Correct one"
-        )
+    labels = [flag for flag in ticked if not annotated.marks or flag == GOOD or means_defective(flag)]
+    labels += [class_name(given)] if given else []
+    defects = [label for label in labels if label != GOOD]
+    if GOOD in labels and defects:
+        raise ValueError(f"it is labelled both good and {defects[0]}. Correct one")
     if GOOD in labels and annotated.source and annotated.marks:
         raise ValueError(f"it is labelled good, but {annotated.source.file} marks a defect. Correct one of them")
+    if defects and needs_file and annotated.source is None:
+        raise ValueError(
+            f"it is labelled {defects[0]}, but has no mask or label file, as other defective images have. "
+            "Add one, or move the image out of the folder"
+        )
     return min(labels, key=means_defective, default=None)
 
 
@@ -60,7 +65,7 @@ def make_sample(annotated: AnnotatedImage, stated: str | None, row: dict[str, st
     )
 
 
-def respelled(samples: Sequence[Sample]) -> list[Sample]:
+def with_common_spelling(samples: Sequence[Sample]) -> list[Sample]:
     names = spellings(name for sample in samples for name in (sample.label, *(mark.kind for mark in sample.marks)))
     return [
         replace(sample, label=names[sample.label], marks=tuple(replace(m, kind=names[m.kind]) for m in sample.marks))
@@ -69,7 +74,7 @@ def respelled(samples: Sequence[Sample]) -> list[Sample]:
 
 
 def check_copies(samples: Sequence[Sample], messages: ReadingMessages) -> None:
-    """Two copies may each mark a class of their own, but one cannot be good, or sorted into another class."""
+    """Refuses copies of one image whose labels contradict each other. Two copies may mark different classes."""
     copies: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
         copies[sample.digest].append(sample)
@@ -115,15 +120,14 @@ def check_inversion(
 
 
 def check_depth(images: Sequence[AnnotatedImage], messages: ReadingMessages) -> None:
-    """The scale of 10- or 12-bit data cannot be told from the data, and the line would have to guess the same."""
-    uses_12_bits = [one.image for one in images if one.traits.uses_12_bits]
-    if not uses_12_bits:
-        return
-    if any(highest_of_16_bits(one.image) for one in images if not one.traits.uses_12_bits and not one.traits.problems):
-        messages.notes["A 16-bit image has no value above 4095, so it is read as nearly black"] = uses_12_bits
-    else:
+    """Refuses 10- or 12-bit data in 16-bit files, because the pixels do not show how they must be scaled."""
+    dark = [one.image for one in images if one.traits.uses_12_bits]
+    others = (one.image for one in images if not one.traits.uses_12_bits and not one.traits.problems)
+    if dark and any(map(highest_of_16_bits, others)):
+        messages.notes["A 16-bit image has no value above 4095, so it is read as nearly black"] = dark
+    elif dark:
         messages.problems.append(
-            f"{list_files(uses_12_bits)}: no 16-bit image has a value above 4095, as with 10- or 12-bit data, "
+            f"{list_files(dark)}: no 16-bit image has a value above 4095, as with 10- or 12-bit data, "
             "so they read as nearly black. Save them scaled to 16 bits, or as 8 bits"
         )
 

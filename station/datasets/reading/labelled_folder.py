@@ -1,12 +1,19 @@
 """Reads a folder of labelled images, whichever tool labelled them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from station.datasets.class_names import IGNORE_LABEL, has_defect_word, means_defective, means_good, words_of
+from station.datasets.class_names import (
+    IGNORE_LABEL,
+    has_defect_word,
+    is_verdict,
+    means_defective,
+    means_good,
+    words_of,
+)
 from station.datasets.file_names import may_name_class_or_part
 from station.datasets.formats.annotation import errors_located_at
 from station.datasets.formats.masks import UNNAMED
@@ -19,8 +26,8 @@ from station.datasets.reading.image_labels import (
     check_inversion,
     has_one_unnamed_class,
     make_sample,
-    respelled,
     stated_label,
+    with_common_spelling,
 )
 from station.datasets.reading.listing import FolderListing, list_folder
 from station.datasets.reading.messages import ReadingMessages, about_files, list_files
@@ -41,7 +48,10 @@ _NO_GOOD_CLASS = (
 
 @dataclass(frozen=True)
 class LabelledFolder:
-    """Holds a folder's samples, problems and notes. `images` also counts the photographs that have a problem."""
+    """Holds a folder's samples, problems and notes. `images` also counts the photographs that have a problem.
+
+    `decided` means that the user has said what to do with the unlabelled images.
+    """
 
     folder: Path
     images: int
@@ -92,18 +102,18 @@ def read_labelled_folder(
     # A label file that is broken or has lost its image may be meant for any image that has none.
     all_placed = not messages.problems
     samples, without, stated_labels = _label(images, listing, messages)
-    known = len(messages.problems)
+    problems_before = len(messages.problems)
     labels: dict[Path, str | None] = dict.fromkeys(without) | {sample.image: sample.label for sample in samples}
     check_columns(labels, listing, messages)
     check_unread_files(unread, labels, listing, messages)
-    if unlabelled == "good" and without and all_placed and len(messages.problems) == known:
-        messages.notes["Images without a label are taken as good"], without = without, []
-        rest = [one for one in images if labels.get(one.image, GOOD) is None]
+    if unlabelled == "good" and without and all_placed and len(messages.problems) == problems_before:
+        messages.notes["Images without a label are taken as good"] = without
+        without, rest = [], [one for one in images if labels.get(one.image, GOOD) is None]
         samples += [make_sample(one, GOOD, listing.rows.get(one.image, {}), one_class=True) for one in rest]
         samples.sort(key=lambda sample: str(sample.image))
     if unlabelled == "skip" and without:
         messages.notes["Images without a label are left out"] = without
-    samples = respelled(samples)
+    samples = with_common_spelling(samples)
     check_copies(samples, messages)
     check_inversion(images, stated_labels, messages)
     check_depth(images, messages)
@@ -137,16 +147,19 @@ def _label(
     samples, without, blank, stated_labels = [], [], [], {}
     for annotated in images:
         image, row = annotated.image, listing.rows.get(annotated.image, {})
+        folder = folders.get(image, "")
         try:
-            stated = stated_labels[image] = _stated(annotated, row, folders.get(image), outlined)
+            if annotated.problems:
+                raise InputError(*annotated.problems)
+            with errors_located_at(image):
+                stated = stated_labels[image] = stated_label(annotated, row.get("label") or folder, needs_file=outlined)
         except InputError as error:
             messages.problems += error.problems
             continue
-        for remark in _notes_on_ignored_signs(annotated, stated, folders.get(image, ""), has_good_folder):
-            messages.note(remark, image)
+        _note_ignored_defects(annotated, stated, folder, has_good_folder, messages)
         _note_what_is_not_read(annotated, stated, messages)
-        if not row.get("label"):
-            _note_folders(listing.folders(image), folders.get(image, ""), row.get("part", ""), messages)
+        if folder is not None and not row.get("label"):
+            _note_folders(listing.folders(image), folder, row.get("part", ""), messages)
         if annotated.ignored:
             messages.note(f"Images that are marked {IGNORE_LABEL} are left out", image)
         elif no_mask_marks and stated != GOOD and annotated.mask_file:
@@ -155,8 +168,7 @@ def _label(
             without.append(image)
         else:
             samples.append(make_sample(annotated, stated, row, one_class=one_class))
-            if doubt := _note_on_missing_marks(annotated, stated, outlined):
-                messages.note(doubt, image)
+            _note_missing_marks(annotated, stated, outlined, messages)
     # A mask that could not be read may well mark a defect.
     if blank and not any(annotated.problems for annotated in images):
         messages.problems.append(
@@ -166,32 +178,28 @@ def _label(
     return samples, without, stated_labels
 
 
-def _notes_on_ignored_signs(
-    annotated: AnnotatedImage, stated: str | None, folder: str | None, has_good_folder: bool
-) -> Iterator[str]:
-    """Yields a note for each thing that might have made the image defective, but did not."""
-    yield from (f"A mark called {name} does not count as a defect" for name in sorted(annotated.dropped))
-    if folder is None:
-        if stated is None and not annotated.marks:
-            yield "Folders such as OK/crack give no label, because they leave open whether they mean good"
-    elif (
-        stated == GOOD
-        and folder
-        and not means_good(folder)
-        and (has_good_folder or means_defective(folder) or has_defect_word(folder))
-    ):
-        yield f"Images in a folder of defects are taken as good, because {PARTS_FILE} lists them as good"
+def _note_ignored_defects(
+    annotated: AnnotatedImage, stated: str | None, folder: str | None, has_good_folder: bool, messages: ReadingMessages
+) -> None:
+    """Notes each thing that might have made the image defective, but did not."""
+    image = annotated.image
+    for name in sorted(annotated.dropped):
+        messages.note(f"A mark called {name} does not count as a defect", image)
+    if folder is None and stated is None and not annotated.marks:
+        messages.note("Folders such as OK/crack give no label, because it is not clear whether they mean good", image)
+    if folder and not means_good(folder) and stated == GOOD and (has_good_folder or _names_a_defect(folder)):
+        messages.note(f"Images in a folder of defects are taken as good, as {PARTS_FILE} lists them as good", image)
+
+
+def _names_a_defect(folder: str) -> bool:
+    return means_defective(folder) or has_defect_word(folder)
 
 
 def _note_what_is_not_read(annotated: AnnotatedImage, stated: str | None, messages: ReadingMessages) -> None:
-    flags = annotated.source.flags if annotated.source else {}
-    unused = [
-        flag
-        for flag, ticked in flags.items()
-        if ticked and flag not in (stated, IGNORE_LABEL) and not means_defective(flag)
-    ]
+    ticked = {flag for flag, value in annotated.flags.items() if value and not means_defective(flag)}
     kinds = {mark.kind for mark in annotated.marks}
-    messages.name("These attributes in the label files are not read", [*annotated.unread, *set(unused) - kinds])
+    unused = ticked - kinds - {stated, IGNORE_LABEL}
+    messages.name("These attributes in the label files are not read", [*annotated.unread, *unused])
     messages.name(_FROM_NAMES, [kind for kind in annotated.inferred_classes if not has_defect_word(kind)])
     if stated and not means_defective(stated) and sum(kind.startswith(UNNAMED) for kind in kinds) > 1:
         messages.note("No list names the mask's values, so all get the image's class", annotated.image)
@@ -199,44 +207,23 @@ def _note_what_is_not_read(annotated: AnnotatedImage, stated: str | None, messag
         messages.note(text, file)
 
 
-def _note_folders(names: Sequence[str], label: str | None, part: str, messages: ReadingMessages) -> None:
-    """Tells what became of each folder whose name does not plainly say what it holds."""
-    if label is None:
-        return
-    if label and not (means_good(label) or means_defective(label) or has_defect_word(label)):
+def _note_folders(names: Sequence[str], label: str, part: str, messages: ReadingMessages) -> None:
+    """Notes how each folder was used whose name does not plainly say what it holds."""
+    if label and not (means_good(label) or _names_a_defect(label)):
         messages.name(_FROM_NAMES, [label])
-    # MT_Free gives the label good.
-    used = {
-        *words_of(label),
-        *(word for name in names for word in words_of(name) if label == GOOD and means_good(word)),
-    }
-    others = [
-        name
-        for name in names
-        if may_name_class_or_part(name) and name != part and not (means_good(name) or means_defective(name))
-    ]
+    used = set(words_of(label))
+    if label == GOOD:
+        # The word `free` in MT_Free gives the label good.
+        used.update(word for name in names for word in words_of(name) if means_good(word))
+    others = [name for name in names if may_name_class_or_part(name) and name != part and not is_verdict(name)]
     messages.name("These folder names give no label", [name for name in others if used.isdisjoint(words_of(name))])
 
 
-def _note_on_missing_marks(annotated: AnnotatedImage, stated: str | None, outlined: bool) -> str | None:
-    if annotated.marks or stated == GOOD:
-        return None
-    if stated is None:
-        return "Images in which no defect is marked are taken as good"
-    return "Images that are labelled defective stay defective with nothing marked" if outlined else None
-
-
-def _stated(annotated: AnnotatedImage, row: dict[str, str], folder: str | None, outlined: bool) -> str | None:
-    if annotated.problems:
-        raise InputError(*annotated.problems)
-    with errors_located_at(annotated.image):
-        stated = stated_label(annotated, row, folder)
-        if outlined and stated not in (None, GOOD) and annotated.source is None:
-            raise ValueError(
-                f"it is labelled {stated}, but has no mask or label file, as other defective images have. "
-                "Add one, or move the image out of the folder"
-            )
-    return stated
+def _note_missing_marks(image: AnnotatedImage, stated: str | None, outlined: bool, messages: ReadingMessages) -> None:
+    if not image.marks and stated is None:
+        messages.note("Images in which no defect is marked are taken as good", image.image)
+    elif not image.marks and stated != GOOD and outlined:
+        messages.note("Images that are labelled defective stay defective with nothing marked", image.image)
 
 
 def _states_a_label(annotated: AnnotatedImage) -> bool:

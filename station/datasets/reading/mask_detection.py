@@ -30,8 +30,8 @@ _WINDOW = np.ones((9, 9), np.uint8)
 class ImageTraits:
     """Describes an image file. `flat` means that its pixels could be a mask's.
 
-    `mask_like` also covers a JPEG of any name. `drawn` means that it has even patches on black, which a dark photograph
-    does not have.
+    `mask_like` is also true for such a JPEG that is not named as a mask. `drawn` means that the image has even patches
+    on black, which a dark photograph does not have.
     """
 
     size: Size = (0, 0)
@@ -52,13 +52,13 @@ def read_traits(path: Path, listing: FolderListing) -> ImageTraits:
     except InputError as error:
         return ImageTraits(problems=error.problems)
     black_share = 1 - cv2.countNonZero(frame) / frame.size
-    flat = may_be_mask(path, listing) and _is_flat(frame, path.suffix.lower() in _JPEG)
-    mask_like = flat or (path.suffix.lower() in _JPEG and black_share > 0.5 and _is_flat(frame, lossy=True))
+    lossy = path.suffix.lower() in _JPEG
+    flat = may_be_mask(path, listing) and _is_flat(frame, lossy)
+    mask_like = flat or (lossy and path not in listing.rows and black_share > 0.5 and _is_flat(frame, lossy))
     uses_12_bits = highest is not None and highest <= _TOP_OF_12_BITS
     drawn = flat and 0 < black_share < 1 and _is_drawn(frame)
-    return ImageTraits(
-        (frame.shape[1], frame.shape[0]), pixel_digest(frame), flat, black_share, (), mask_like, uses_12_bits, drawn
-    )
+    size = frame.shape[1], frame.shape[0]
+    return ImageTraits(size, pixel_digest(frame), flat, black_share, (), mask_like, uses_12_bits, drawn)
 
 
 def pixel_digest(frame: Array) -> str:
@@ -87,7 +87,7 @@ def find_masks(images: list[Path], all_traits: Mapping[Path, ImageTraits], listi
     unread = {path for path, traits in all_traits.items() if traits.problems and may_be_mask(path, listing)}
     flat = {path for path, traits in all_traits.items() if traits.flat} | unread
     named = {path for path in flat if named_as_mask(path, listing) and not _has_own_labels(path)}
-    named |= _named_after_photographs(images, all_traits, listing)
+    named |= _named_after_photographs(images, {path for path, traits in all_traits.items() if traits.mask_like})
     twins = _same_name_as_photograph([path for path in images if path not in named], flat, all_traits, listing)
     # Where a folder's PNGs are masks, one whose photograph is missing is still a mask.
     mask_places = {(path.parent, path.suffix.lower()) for path in twins}
@@ -96,18 +96,15 @@ def find_masks(images: list[Path], all_traits: Mapping[Path, ImageTraits], listi
     return masks | _in_folders_of_masks([path for path in images if path not in masks], all_traits)
 
 
-def _named_after_photographs(
-    images: list[Path], all_traits: Mapping[Path, ImageTraits], listing: FolderListing
-) -> set[Path]:
+def _named_after_photographs(images: list[Path], mask_like: set[Path]) -> set[Path]:
     """Finds masks with a word for a mask anywhere in their name, as in `a_mask2`, `a_mask_crack` or `mask_a`."""
-    mask_like = {path for path in images if all_traits.get(path, ImageTraits()).mask_like and path not in listing.rows}
     worded = {path for path in mask_like if any(map(is_mask_word, words_of(path.stem)))}
     names = {name_words(path.stem) for path in images if path not in worded} if worded else set()
     return {path for path in worded if not names.isdisjoint(prefixes(name_words(path.stem)))}
 
 
 def prefixes(words: tuple[str, ...]) -> list[tuple[str, ...]]:
-    """Returns the longest first."""
+    """Returns every beginning of a name's words, the longest first."""
     return [words[:length] for length in range(len(words), 0, -1)]
 
 
@@ -130,16 +127,13 @@ def _same_name_as_photograph(
     for same in by_name.values():
         first, *others = sorted(same, key=lambda path: (path in flat, path.suffix.lower() == ".png"))
         blacker = all_traits[first].black_share + 0.25 if first in all_traits else 1
-        twins |= {
-            one
-            for one in others
-            if one in flat or (may_be_mask(one, listing) and all_traits[one].black_share > blacker)
-        }
+        twins |= flat.intersection(others)
+        twins |= {one for one in others if may_be_mask(one, listing) and all_traits[one].black_share > blacker}
     return twins
 
 
 def _in_folders_of_masks(images: list[Path], all_traits: Mapping[Path, ImageTraits]) -> set[Path]:
-    """A folder of any name holds masks if all in it look so, and most bear the names of photographs elsewhere."""
+    """A folder holds masks if all its images look like masks, and most have the names of photographs elsewhere."""
     by_folder = defaultdict(list)
     for path in images:
         by_folder[path.parent].append(path)

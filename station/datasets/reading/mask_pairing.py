@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from station.datasets.class_names import means_defective, means_good
+from station.datasets.class_names import is_verdict
 from station.datasets.file_names import is_label_folder, may_name_class_or_part, name_key, name_words
 from station.datasets.formats.annotation import Annotation
 from station.datasets.formats.class_lists import ClassLists
@@ -42,7 +42,7 @@ def _pair_by_folder(
         names = listing.folders(mask.file)
         name = name_key(next(filter(may_name_class_or_part, reversed(names)), ""))
         if name in stems and held[name] < 2 and is_label_folder(names):
-            # As a file of that name would, the folder finds its image.
+            # The folder is paired with its image as if it were a mask of that name.
             folders.setdefault(mask.file.parent, Annotation(mask.file.parent, "masks", (name,)))
     if not folders:
         return
@@ -71,9 +71,9 @@ def _pair_by_beginning(pairs: LabelPairing, photographs: Sequence[Path], listing
     retried = {}
     for mask in pairs.unpaired:
         longest = next((name for name in prefixes(name_words(mask.file.stem)) if name in stems), None)
-        # Under a name that was tried already, it could only find a namesake in a folder that was ruled out.
+        # A name that was tried already could only find an image of that name in a folder that was ruled out.
         if longest and set(map(name_key, mask.stems)).isdisjoint(map(name_key, stems[longest])):
-            note = "A mask is paired with the image with whose name its own name begins"
+            note = "A mask is paired with an image because its name begins with that image's name"
             retried[replace(mask, stems=tuple(sorted(stems[longest])), notes=(*mask.notes, note))] = mask
     second = pair(list(retried), photographs, listing)
     tried = set(retried.values())
@@ -86,9 +86,7 @@ def unplaced_masks(
 ) -> list[Path]:
     """Returns the unpaired images that look drawn, unless the photographs do too, as backlit parts may."""
     counted = {image: all_traits[image] for image in images if listing.includes(image)}
-    sorted_by_hand = {
-        one for one in counted if any(means_good(name) or means_defective(name) for name in listing.folders(one))
-    }
+    sorted_by_hand = {image for image in counted if any(map(is_verdict, listing.folders(image)))}
     known = [image for image in counted if pairs.labels.get(image) or image in listing.rows or image in sorted_by_hand]
     if any(counted[image].drawn for image in known) or all(traits.flat for traits in counted.values()):
         return []
@@ -99,16 +97,12 @@ def misnamed_masks(
     images: Sequence[Path], all_traits: Mapping[Path, ImageTraits], listing: FolderListing
 ) -> dict[Path, str]:
     """Returns a problem for each image that looks like a mask, and whose name extends a photograph's."""
-    mask_like = {
-        image for image in images if all_traits.get(image, ImageTraits()).mask_like and image not in listing.rows
-    }
-    photographs = {
-        name_key(image.stem): image for image in images if image not in mask_like and listing.includes(image)
-    }
+    mask_like = {image for image in images if image in all_traits and all_traits[image].mask_like}
+    photographs = {name_key(one.stem): one for one in images if one not in mask_like and listing.includes(one)}
     problems = {}
     for mask in sorted(mask_like):
         image = next(filter(None, map(photographs.get, _shorter_names(mask))), None)
-        if image and (listing.includes(mask) or _undecided(image, listing)):
+        if image and (listing.includes(mask) or not listing.rows.get(image, {}).get("label")):
             problems[mask] = (
                 f"{mask}: the file looks like a mask of {image.name}, but is not named as one. "
                 f"Call it {image.stem}_mask{mask.suffix} (or {image.stem}_mask2{mask.suffix} and so on), "
@@ -117,13 +111,9 @@ def misnamed_masks(
     return problems
 
 
-def _undecided(image: Path, listing: FolderListing) -> bool:
-    return listing.includes(image) and not listing.rows.get(image, {}).get("label")
-
-
-def _shorter_names(traits: Path) -> Iterator[str]:
+def _shorter_names(file: Path) -> Iterator[str]:
     """Yields the name's prefixes and suffixes, longest first. It never cuts inside a word or a number."""
-    pieces = _PIECE.findall(name_key(traits.stem))
+    pieces = _PIECE.findall(name_key(file.stem))
     for length in range(len(pieces) - 1, 0, -1):
         yield "".join(pieces[:length])
         yield "".join(pieces[-length:])

@@ -36,16 +36,16 @@ def pair(annotations: Sequence[Annotation], images: Sequence[Path], listing: Fol
     if not annotations:
         return LabelPairing()
     index, pairs = _ImageIndex(images, listing), LabelPairing(unpaired=list(annotations))
-    _match(pairs, (index.beside, index.alongside))
-    index.settle(pairs)
-    _match(pairs, (index.below, index.elsewhere))
+    _match(pairs, (index.in_same_folder, index.in_parallel_folder))
+    index.exclude_paired_folders(pairs)
+    _match(pairs, (index.in_deeper_folder, index.in_other_folder))
     return pairs
 
 
 def _match(pairs: LabelPairing, searches: Sequence[Callable[[Annotation, str], list[Path]]]) -> None:
     waiting, pairs.unpaired = pairs.unpaired, []
     for annotation in waiting:
-        # A file's own name comes first: the one inside it goes stale when both files are renamed.
+        # The file's own name comes first. The image name inside it is out of date if both files were renamed.
         names = (*annotation.stems, PureWindowsPath(annotation.image).name)
         found = (search(annotation, stem) for name in names if name for stem in _keys(name) for search in searches)
         matches = _by_full_name(annotation, next(filter(None, found), []))
@@ -67,9 +67,9 @@ class _ImageIndex:
         self._in_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
         self._with_words: dict[tuple[Words, str], list[Path]] = defaultdict(list)
         self._with_word: dict[tuple[str, str], list[Path]] = defaultdict(list)
-        self._settled_images: set[tuple[Path, str]] = set()
+        self._paired_image_folders: set[tuple[Path, str]] = set()
         self._waiting: Counter[tuple[Path, str]] = Counter()
-        self._settled_labels: set[tuple[Path, str]] = set()
+        self._paired_origins: set[tuple[Path, str]] = set()
         for image, words in self._words.items():
             stem = name_key(image.stem)
             self._in_folder[os.path.normpath(image.parent), stem].append(image)
@@ -77,42 +77,42 @@ class _ImageIndex:
             for word in ("", *words):
                 self._with_word[word, stem].append(image)
 
-    def beside(self, annotation: Annotation, stem: str) -> list[Path]:
+    def in_same_folder(self, annotation: Annotation, stem: str) -> list[Path]:
         """Searches the label file's own folder, and the folder that it names."""
         named = annotation.file.parent / Path(annotation.image.replace("\\", "/")).parent
         folders = [annotation.file.parent, named] if annotation.stems else [named]
         return next(filter(None, (self._in_folder.get((os.path.normpath(folder), stem)) for folder in folders)), [])
 
-    def alongside(self, annotation: Annotation, stem: str) -> list[Path]:
+    def in_parallel_folder(self, annotation: Annotation, stem: str) -> list[Path]:
         """Pairs train/labels/a.txt with train/images/a.jpg."""
         return self._with_words.get((self._label_words(annotation), stem), [])
 
-    def settle(self, pairs: LabelPairing) -> None:
+    def exclude_paired_folders(self, pairs: LabelPairing) -> None:
         self._waiting.update(map(_origin, pairs.unpaired))
         for image, annotations in pairs.labels.items():
-            self._settled_images.update((image.parent, annotation.format) for annotation in annotations)
-            self._settled_labels.update(map(_origin, annotations))
+            self._paired_image_folders.update((image.parent, annotation.format) for annotation in annotations)
+            self._paired_origins.update(map(_origin, annotations))
 
-    def below(self, annotation: Annotation, stem: str) -> list[Path]:
+    def in_deeper_folder(self, annotation: Annotation, stem: str) -> list[Path]:
         """Pairs ground_truth/crack/a_mask.png with test/crack/a.png."""
-        return self._holding(self._label_words(annotation), annotation, stem)
+        return self._in_folders_with(self._label_words(annotation), annotation, stem)
 
-    def elsewhere(self, annotation: Annotation, stem: str) -> list[Path]:
+    def in_other_folder(self, annotation: Annotation, stem: str) -> list[Path]:
         """Pairs by_anna/a.json with images/a.jpg.
 
         It pairs tuesday/a.json with monday/a.jpg only if a whole folder of label files has no other folder of images.
         """
         words = self._label_words(annotation)
-        matches = self._holding(words & (self._known | SPLITS), annotation, stem)
+        matches = self._in_folders_with(words & (self._known | SPLITS), annotation, stem)
         if len(self._known - SPLITS) == 1 and self._waiting[_origin(annotation)] > 1:
             return matches
         return [image for image in matches if self._words[image] - SPLITS <= words]
 
-    def _holding(self, words: Words, annotation: Annotation, stem: str) -> list[Path]:
-        if _origin(annotation) in self._settled_labels:
+    def _in_folders_with(self, words: Words, annotation: Annotation, stem: str) -> list[Path]:
+        if _origin(annotation) in self._paired_origins:
             return []
         fewest = min((self._with_word.get((word, stem), []) for word in ("", *words)), key=len)
-        available = (image for image in fewest if (image.parent, annotation.format) not in self._settled_images)
+        available = (one for one in fewest if (one.parent, annotation.format) not in self._paired_image_folders)
         return list(islice((image for image in available if words <= self._words[image]), 4))
 
     def _label_words(self, annotation: Annotation) -> Words:

@@ -65,20 +65,19 @@ def check_columns(labels: Labels, listing: FolderListing, messages: ReadingMessa
 def check_unread_files(
     files: Sequence[Path], labels: Labels, listing: FolderListing, messages: ReadingMessages
 ) -> None:
-    for extra in listing.extras:
-        messages.name("These extras of a labelling tool's export are not read", [extra.name])
+    messages.name("These extras of a labelling tool's export are not read", [extra.name for extra in listing.extras])
     if not files and not listing.extras:
         return
-    images = _UnreadFileCheck(labels, listing)
+    check = _UnreadFileCheck(labels, listing)
     for extra in listing.extras:
-        if found := images.unlabelled_in(extra):
+        if found := check.unlabelled_in(extra):
             messages.problems.append(
                 f"{extra}: the folder is not read, but has an image named like {found.name}, which has no label. "
                 "If it holds the only masks, call it masks, and otherwise move it out of the folder"
             )
     for file in files:
         try:
-            cause = images.reason_to_suspect(file)
+            cause = check.reason_to_suspect(file)
         except OSError as error:
             messages.problems.append(f"{file}: {error.strerror}")
             continue
@@ -97,11 +96,8 @@ class _UnreadFileCheck:
     def __init__(self, labels: Labels, listing: FolderListing) -> None:
         self._labels, self._classes = labels, _classes(labels)
         # What parts.csv says of an image is the user's decision.
-        self._not_known_defective = {
-            image
-            for image, label in labels.items()
-            if label in (None, GOOD) and not listing.rows.get(image, {}).get("label")
-        }
+        listed = {image for image, row in listing.rows.items() if row.get("label")}
+        self._maybe_good = {image for image, label in labels.items() if label in (None, GOOD)} - listed
         self._unlabelled = next((image for image, label in labels.items() if label is None), None)
         self._listing = listing
         self._by_words: dict[tuple[str, ...], list[Path]] = defaultdict(list)
@@ -126,7 +122,7 @@ class _UnreadFileCheck:
     def reason_to_suspect(self, file: Path) -> str | None:
         """Returns why the file may hold a defect that the labels do not have, or None."""
         suffix = file.suffix.lower()
-        if not self._not_known_defective:
+        if not self._maybe_good:
             return None
         for_labels = is_label_folder([*self._listing.folders(file), file.stem])
         if self._unlabelled and (suffix in _SPREADSHEETS or (suffix in _ARCHIVES and for_labels)):
@@ -135,15 +131,13 @@ class _UnreadFileCheck:
             image = self._image_called_defective(file, _read(file))
         elif suffix in _DOCUMENTS:
             named = (image for cell in _TEXT.finditer(_read(file)) for image in self._named(cell[0].strip(), file))
-            image = next(filter(self._not_known_defective.__contains__, named), None)
+            image = next(filter(self._maybe_good.__contains__, named), None)
         else:
             same = self._by_words.get(name_words(file.stem), []) if suffix in _ARRAYS else []
             # Beside a labelled image, a file with a longer name is more likely a backup or a measurement.
             alike = self._named_like(file) if suffix in _ARRAYS or for_labels else []
-            owners = [
-                *filter(self._not_known_defective.__contains__, same),
-                *(one for one in alike if self._labels[one] is None),
-            ]
+            owners = [one for one in same if one in self._maybe_good]
+            owners += [one for one in alike if self._labels[one] is None]
             return f"may be the mask of {owners[0].name}" if owners else None
         return f"names {image.name}" if image else None
 
@@ -165,7 +159,7 @@ class _UnreadFileCheck:
             # A list of names says nothing about them.
             if not images or not any(values):
                 continue
-            if image := next(filter(self._not_known_defective.__contains__, images), None):
+            if image := next(filter(self._maybe_good.__contains__, images), None):
                 if any(_names_defect(*pair, self._classes) for pair in zip_longest(header, values, fillvalue="")):
                     return image
                 first = first or image

@@ -6,13 +6,10 @@ from functools import partial
 from typing import Any
 
 from station.config.plc_link import LinkConfig
-from station.devices.plc.link import PlcEndpoint, PlcLink
+from station.devices.plc.link import PlcEndpoint, PlcLink, cause_of
 from station.devices.plc.modbus.client import ClientLink, check_client
-from station.devices.plc.modbus.errors import cause_of
-from station.devices.plc.modbus.rtu_client import RtuClientTransport
-from station.devices.plc.modbus.rtu_server import RtuServerLink, check_rtu_server
-from station.devices.plc.modbus.tcp_client import TcpClientTransport
-from station.devices.plc.modbus.tcp_server import TcpServerLink, check_tcp_server
+from station.devices.plc.modbus.rtu import RtuClientTransport, RtuServerLink, check_rtu_server
+from station.devices.plc.modbus.tcp import TcpClientTransport, TcpServerLink, check_tcp_server
 from station.domain.errors import InputError
 
 _PORT = "Check that the adapter is plugged in, that this user may open it, and that no other program uses it."

@@ -1,11 +1,17 @@
-"""Defines the two interfaces of the PLC link: the link itself, and the station behind it."""
+"""Defines the PLC link and the station behind it, and explains why a link does not work."""
 
+import os
 from typing import Protocol
 
 from station.domain.errors import Fault
 from station.domain.plc_interface import PlcBlock, StationBlock
+from station.domain.reasons import Reason
 
 PLC_LINK_SOURCE = "PLC link"
+RETRY_S = 0.25
+
+# From here on the numbers are those of Windows sockets, which os.strerror does not know.
+_WINSOCK = 10_000
 
 
 class PlcEndpoint(Protocol):
@@ -29,3 +35,13 @@ class PlcLink(Protocol):
         """Keeps the link up until the task is cancelled."""
 
     async def close(self) -> None: ...
+
+
+def cause_of(error: Exception) -> str:
+    """Returns the operating system's own message, which asyncio and pyserial wrap in longer ones."""
+    number = error.args[0] if error.args else None
+    return os.strerror(number) if isinstance(number, int) and 0 < number < _WINSOCK else str(error)
+
+
+def link_lost(where: str, error: OSError) -> Fault:
+    return Fault(Reason.LINK_LOST, f"{where}: {cause_of(error)}")

@@ -7,9 +7,9 @@ import pytest
 from pypylon import pylon
 
 from station.config.cameras import CameraConfig
+from station.devices.cameras.basler.buffer import MAX_ZERO_COPY_BUFFERS
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.devices.cameras.basler.transport import open_pylon_device
-from station.devices.cameras.basler.zero_copy import MAX_ZERO_COPY_BUFFERS
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.recipe.schema import View

@@ -6,7 +6,7 @@ import pytest
 
 from station.devices.plc.modbus import register_table
 from station.devices.plc.modbus.rtu import wrap
-from station.devices.plc.modbus.tcp_server import MAX_CONNECTIONS
+from station.devices.plc.modbus.tcp import MAX_CONNECTIONS
 from station.domain.plc_interface import WORD_ORDER_MARK, PlcBlock
 from station.domain.reasons import Reason
 from station.domain.result import Verdict

@@ -1,5 +1,7 @@
-"""Describes a buffer that the camera has delivered, and converts its pixels and its counters."""
+"""Turns the buffers that pylon delivers into images and counters, if possible without copying the pixels."""
 
+import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +22,8 @@ _MOSAICS = {
     "GR": cv2.COLOR_BayerGRBG2GRAY,
     "GB": cv2.COLOR_BayerGBRG2GRAY,
 }
+MAX_ZERO_COPY_BUFFERS = 4
+"""The camera gets this many extra buffers, so that it never runs out because images are still in use."""
 
 
 @dataclass(frozen=True)
@@ -61,3 +65,37 @@ def to_grey(raw: Array, pixel_format: str) -> Array:
     if pixel_format.startswith("Bayer"):
         return cv2.cvtColor(raw, _MOSAICS[pixel_format[5:7]])
     return raw
+
+
+class _BufferOwner:
+    """NumPy keeps it alive for as long as the image, or any view of the image, exists."""
+
+    def __init__(self, pixels: Array) -> None:
+        self.__array_interface__ = pixels.__array_interface__
+
+
+class ZeroCopyBuffers:
+    """Wraps pylon's buffers as arrays, and releases each one when its array is gone. It runs on the camera's thread.
+
+    pylon neither refills nor frees a buffer before it is released, even after the camera is closed.
+    """
+
+    def __init__(self) -> None:
+        self._in_use = 0
+        self._unused: deque[Any] = deque()
+
+    def wrap(self, result: Any) -> Array | None:
+        """Returns a Mono8 result's pixels. If it returns None, the caller must copy the result and release it."""
+        self.release_unused()
+        if self._in_use >= MAX_ZERO_COPY_BUFFERS or result.GetPaddingX():
+            return None
+        owner = _BufferOwner(np.ndarray((result.GetHeight(), result.GetWidth()), np.uint8, result.GetImageMemoryView()))
+        # Any thread may drop the last view, and only the camera's may wait for pylon's lock.
+        weakref.finalize(owner, self._unused.append, result).atexit = False
+        self._in_use += 1
+        return np.asarray(owner)
+
+    def release_unused(self) -> None:
+        while self._unused:
+            self._unused.popleft().Release()
+            self._in_use -= 1

@@ -11,7 +11,7 @@ MAX_CLOCK_ERROR_MS = 5.0
 
 _REFRESH_MS = 1000
 _GOOD_HALF_TRIP_MS = 0.4
-_DRIFT = 1e-4  # two ordinary crystals, at worst
+_DRIFT = 1e-4  # the largest difference between the speeds of two ordinary quartz clocks
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,12 @@ from pypylon import genicam, pylon
 from station.config.cameras import CameraConfig
 from station.devices.cameras.basler import settings, wiring
 from station.devices.cameras.basler.area import AreaAcquisition
-from station.devices.cameras.basler.buffer import GrabbedBuffer, read_chunks, to_grey
+from station.devices.cameras.basler.buffer import GrabbedBuffer, ZeroCopyBuffers, read_chunks, to_grey
 from station.devices.cameras.basler.camera_clock import MAX_CLOCK_ERROR_MS, CameraClock
 from station.devices.cameras.basler.families import EMULATOR, Chunk, family_of
 from station.devices.cameras.basler.line_scan import LineScanAcquisition
 from station.devices.cameras.basler.nodes import CameraNodes, lost_on_error
 from station.devices.cameras.basler.transport import open_pylon_device
-from station.devices.cameras.basler.zero_copy import ZeroCopyBuffers
 from station.devices.cameras.camera import Shot
 from station.domain.arrays import Array
 from station.domain.errors import Fault
@@ -35,8 +34,8 @@ class BaslerCamera:
         self._chunks: tuple[Chunk, ...] = ()
         self._zero_copy = ZeroCopyBuffers()
         with lost_on_error():
-            # Even destroyed, pylon's camera holds a thread and 34 descriptors until it is freed. With one owner,
-            # that happens at the close and not at some later garbage collection.
+            # pylon's camera object holds a thread and 34 file descriptors until Python frees it. All other references
+            # are weak, so that close() frees it at once.
             self._owned = connect(config)
             self._device = weakref.proxy(self._owned)
             try:

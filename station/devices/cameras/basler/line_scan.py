@@ -8,7 +8,7 @@ from pypylon import pylon
 from station.config.cameras import CameraConfig
 from station.devices.cameras.basler.buffer import GrabbedBuffer, RetrieveBuffer
 from station.devices.cameras.basler.families import RACER, CameraFamily, Chunk
-from station.devices.cameras.basler.line_scan_setup import LineScanSetup, Racer2Setup, RacerSetup, set_line_trigger
+from station.devices.cameras.basler.line_scan_setup import Racer2Setup, RacerSetup
 from station.devices.cameras.basler.nodes import CameraNodes
 from station.devices.cameras.basler.strips import StripJoiner, StripReader
 from station.devices.cameras.basler.wiring import source_of
@@ -28,7 +28,7 @@ class LineScanAcquisition:
     def __init__(self, device: Any, family: CameraFamily, config: CameraConfig, retrieve: RetrieveBuffer) -> None:
         self._device = device
         self._nodes = CameraNodes(device)
-        self._setup: LineScanSetup = RacerSetup(self._nodes) if family is RACER else Racer2Setup(self._nodes)
+        self._setup = RacerSetup(self._nodes) if family is RACER else Racer2Setup(self._nodes)
         self._encoder = config.encoder
         self._trigger = config.trigger
         self._retrieve = retrieve
@@ -42,7 +42,12 @@ class LineScanAcquisition:
         if view.line_scan.ends == "signal" and not self._trigger:
             raise Fault(Reason.CAMERA_SETTING, "line_scan: 'ends: signal' needs a trigger in the station file")
         self._scan = scan = view.line_scan
-        set_line_trigger(self._setup, scan, self._encoder)
+        if scan.rate_hz:
+            self._setup.use_fixed_rate(scan.rate_hz)
+        elif self._encoder:
+            self._setup.use_encoder(self._encoder)
+        else:
+            raise Fault(Reason.CAMERA_SETTING, "line_scan: give rate_hz, or an encoder in the station file")
         self._chunks = self._setup.start_parts(scan, self._trigger)
         self._nodes.set("MaxNumBuffer", min(max(16, 2 * scan.strips), 256))
         return self._chunks.all()

@@ -1,19 +1,17 @@
 """Sets up the two families of line-scan cameras, which differ in more than their node names."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
 
 from station.config.cameras import Encoder, LineScan, WiredTrigger
 from station.devices.cameras.basler.families import RACER, RACER_2, Chunk, counter_chunk
 from station.devices.cameras.basler.nodes import CameraNodes
 from station.devices.cameras.basler.wiring import edge_of, set_trigger, source_of, start_counter
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
 
 
 @dataclass(frozen=True)
 class StripChunks:
-    """Names the counters that each strip carries. Only parts that a signal ends have an `index`."""
+    """Names the counters that each strip carries. Only a scan with `ends: signal` has an `index`."""
 
     serial: Chunk
     edges: Chunk | None = None
@@ -26,27 +24,32 @@ class StripChunks:
         return tuple(chunk for chunk in (self.serial, self.edges, self.index, self.missed) if chunk)
 
 
-class LineScanSetup(Protocol):
+class LineScanSetup(ABC):
     """Sets what triggers the scan lines and the parts, for one family of line-scan cameras."""
 
+    def __init__(self, nodes: CameraNodes) -> None:
+        self._nodes = nodes
+
+    @abstractmethod
     def use_fixed_rate(self, rate_hz: float) -> None: ...
 
+    @abstractmethod
     def rate_hz(self) -> float:
         """Returns the line rate that the exposure and the link allow."""
 
+    @abstractmethod
     def use_encoder(self, encoder: Encoder) -> None: ...
 
+    @abstractmethod
     def start_parts(self, scan: LineScan, trigger: WiredTrigger | None) -> StripChunks: ...
 
     def strips_made(self) -> int | None:
         """Returns the serial number of the latest strip, if the camera can tell it."""
+        return None
 
 
-class RacerSetup:
+class RacerSetup(LineScanSetup):
     """Sets up a Basler racer."""
-
-    def __init__(self, nodes: CameraNodes) -> None:
-        self._nodes = nodes
 
     def use_fixed_rate(self, rate_hz: float) -> None:
         self._nodes.set_near("AcquisitionLineRateAbs", rate_hz, slack=0)
@@ -62,8 +65,8 @@ class RacerSetup:
         nodes.set("ShaftEncoderModuleMode", "ForwardOnly")
         nodes.set("ShaftEncoderModuleReverseCounterMax", nodes["ShaftEncoderModuleReverseCounterMax"].GetMax())
         nodes.set("FrequencyConverterInputSource", "ShaftEncoderModuleOut")
-        _convert(nodes, "FrequencyConverter", encoder)
-        # Left on, it would hide the lines that the camera is too slow for.
+        _set_frequency_converter(nodes, "FrequencyConverter", encoder)
+        # If this stayed on, the camera would not report the scan lines that it misses.
         nodes.set_if_present(FrequencyConverterPreventOvertrigger=False)
         nodes.set_all(TriggerSelector="LineStart", TriggerMode="On", TriggerSource="FrequencyConverter")
 
@@ -78,15 +81,9 @@ class RacerSetup:
         self._nodes.set("AcquisitionFrameCount", scan.strips)
         return StripChunks(serial, missed=missed)
 
-    def strips_made(self) -> None:
-        return None
 
-
-class Racer2Setup:
+class Racer2Setup(LineScanSetup):
     """Sets up a Basler racer 2, whose line rates are in kHz."""
-
-    def __init__(self, nodes: CameraNodes) -> None:
-        self._nodes = nodes
 
     def use_fixed_rate(self, rate_hz: float) -> None:
         self._nodes.set("AcquisitionLineRateEnable", True)
@@ -100,7 +97,7 @@ class Racer2Setup:
         nodes.set_all(AcquisitionLineRateEnable=False, EncoderSelector="Encoder1", EncoderOutputMode="PositionUp")
         nodes.set_all(EncoderSourceA=f"Line{encoder.line_a}", EncoderSourceB=f"Line{encoder.line_b}")
         nodes.set("BslFrequencyConverterSignalSource", "Encoder1")
-        _convert(nodes, "BslFrequencyConverter", encoder)
+        _set_frequency_converter(nodes, "BslFrequencyConverter", encoder)
         nodes.set_all(TriggerSelector="LineStart", TriggerMode="On", TriggerSource="FrequencyConverter1")
 
     def start_parts(self, scan: LineScan, trigger: WiredTrigger | None) -> StripChunks:
@@ -125,16 +122,7 @@ class Racer2Setup:
         return int(self._nodes.get("CounterValue"))
 
 
-def set_line_trigger(setup: LineScanSetup, scan: LineScan, encoder: Encoder | None) -> None:
-    if scan.rate_hz:
-        setup.use_fixed_rate(scan.rate_hz)
-    elif encoder:
-        setup.use_encoder(encoder)
-    else:
-        raise Fault(Reason.CAMERA_SETTING, "line_scan: give rate_hz, or an encoder in the station file")
-
-
-def _convert(nodes: CameraNodes, converter: str, encoder: Encoder) -> None:
+def _set_frequency_converter(nodes: CameraNodes, converter: str, encoder: Encoder) -> None:
     nodes.set(f"{converter}PreDivider", encoder.pre_divider)
     nodes.set(f"{converter}Multiplier", encoder.multiplier)
     nodes.set(f"{converter}PostDivider", encoder.divider)

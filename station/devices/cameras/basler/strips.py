@@ -84,7 +84,7 @@ class StripJoiner:
     def _join(self) -> list[Shot]:
         assert self._begun
         image = self._begun[1]
-        # In place, as nothing else refers to it yet. A view would keep the room for the longest part alive.
+        # Resized in place, as nothing refers to it yet. A view would keep the memory for the longest part.
         image.resize((min(self.lines, len(image)), image.shape[1]), refcheck=False)
         return self._close(image)
 

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from station.config.plc_link import RtuClientConfig, TcpClientConfig
-from station.devices.plc.link import PLC_LINK_SOURCE, PlcEndpoint
-from station.devices.plc.modbus.errors import RETRY_S, link_lost
+from station.devices.plc.link import PLC_LINK_SOURCE, RETRY_S, PlcEndpoint, link_lost
 from station.devices.plc.modbus.messages import read_request, registers_of, write_request
 from station.devices.plc.registers import PLC_SIZE, STATION_OFFSET, STATION_SIZE, decode_plc, encode_station
 from station.system.clock import now_ms
@@ -22,14 +21,13 @@ class ClientTransport(Protocol):
 
 
 TransportFactory = Callable[[Any], ClientTransport]
+_ClientConfig = TcpClientConfig | RtuClientConfig
 
 
 class ClientLink:
     """Polls the PLC: it reads the PLC's block, and then writes the station's block."""
 
-    def __init__(
-        self, transport: TransportFactory, config: TcpClientConfig | RtuClientConfig, endpoint: PlcEndpoint
-    ) -> None:
+    def __init__(self, transport: TransportFactory, config: _ClientConfig, endpoint: PlcEndpoint) -> None:
         self._config = config
         self._endpoint = endpoint
         self._transport = transport(config)
@@ -61,7 +59,7 @@ class ClientLink:
         await self._transport.ask(write_request(unit, base + STATION_OFFSET, status))
 
 
-async def check_client(open_transport: TransportFactory, config: TcpClientConfig | RtuClientConfig) -> str:
+async def check_client(open_transport: TransportFactory, config: _ClientConfig) -> str:
     transport = open_transport(config)
     try:
         for offset, size in ((0, PLC_SIZE), (STATION_OFFSET, STATION_SIZE)):

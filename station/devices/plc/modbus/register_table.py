@@ -7,14 +7,7 @@ from pymodbus.pdu.data_message import PDUreadWriteMultipleRegisters
 from station.config.plc_link import ModbusConfig
 from station.devices.plc.link import PLC_LINK_SOURCE, PlcEndpoint
 from station.devices.plc.modbus.messages import READS, SERVED, decode_request, exception_reply
-from station.devices.plc.registers import (
-    PLC_FIELDS,
-    PLC_SIZE,
-    STATION_OFFSET,
-    STATION_SIZE,
-    decode_plc,
-    encode_station,
-)
+from station.devices.plc.registers import PLC_FIELDS, PLC_SIZE, STATION_OFFSET, STATION_SIZE, decode_plc, encode_station
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.system.clock import now_ms
@@ -25,8 +18,7 @@ _SPANS = {field.name: field.span for field in PLC_FIELDS}
 
 
 class _InvalidModbusRequest(Exception):
-    def __init__(self, code: ExcCodes) -> None:
-        self.code = code
+    """Carries the Modbus exception code with which the request is answered."""
 
 
 class RegisterTable:
@@ -50,7 +42,7 @@ class RegisterTable:
         try:
             self._execute(request)
         except _InvalidModbusRequest as refused:
-            return exception_reply(message, refused.code)
+            return exception_reply(message, refused.args[0])
         request.is_request = False
         return request.to_bytes()
 
@@ -88,10 +80,10 @@ class RegisterTable:
         span, block = self._span(address, len(values), PLC_SIZE), self._plc_block.copy()
         block[span] = values
         if self._changes(block, "trigger"):
-            # Without the part ID in the same request, the verdict would go out under the previous part's.
+            # Without the part ID in the same request, the verdict would go out under the previous part's ID.
             if span.stop < _SPANS["part_id"].stop and not self._changes(block, "run"):
                 raise _InvalidModbusRequest(ExcCodes.ILLEGAL_VALUE)
-            # What this request leaves of the serial is the previous part's.
+            # The serial's registers that this request did not write still hold the previous part's text.
             serial = _SPANS["serial"]
             for offset in range(max(span.stop, serial.start), serial.stop):
                 block[offset] = 0

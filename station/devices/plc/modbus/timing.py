@@ -3,25 +3,23 @@
 from station.config.plc_link import LinkConfig, ModbusClientConfig, RtuConfig
 from station.devices.plc.registers import PLC_SIZE, STATION_SIZE
 
-# A request and its reply, less the registers.
+# The bytes of a request and its reply, without the registers' values.
 _READ_BYTES = 8 + 5
 _WRITE_BYTES = 9 + 8
 
 
 def link_cycle_ms(config: LinkConfig) -> float:
-    """Returns how old the link alone can make the echo of the PLC's clock. TCP's transfer time counts as 0."""
-    wire = (
-        _wire_ms(config, _READ_BYTES + _WRITE_BYTES, PLC_SIZE + STATION_SIZE, 4)
-        if isinstance(config, RtuConfig)
-        else 0.0
-    )
+    """Returns the longest delay that the link adds to the echo of the PLC's clock. TCP's transfer counts as 0."""
+    wire = 0.0
+    if isinstance(config, RtuConfig):
+        wire = _wire_ms(config, _READ_BYTES + _WRITE_BYTES, PLC_SIZE + STATION_SIZE, frames=4)
     # A poll cannot start before the last one is over.
     return wire + max(config.poll_ms, wire) if isinstance(config, ModbusClientConfig) else wire
 
 
 def transfer_ms(config: RtuConfig, registers: int) -> float:
     """Returns the longest time that reading or writing so many registers takes on the wire."""
-    return _wire_ms(config, _WRITE_BYTES, registers, 2)
+    return _wire_ms(config, _WRITE_BYTES, registers, frames=2)
 
 
 def gap_ms(config: RtuConfig) -> float:
