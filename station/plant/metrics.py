@@ -22,14 +22,15 @@ from station.store.images.stored_images import image_usage
 from station.store.records.feed import feed_backlog
 
 
-def scrape(context: StationContext, health: Health) -> bytes:
-    return generate_latest(_StationCollector(context, health))
-
-
 @dataclass(frozen=True)
-class _StationCollector(Collector):
+class StationMetrics(Collector):
+    """Collects the metrics for one scrape."""
+
     context: StationContext
     health: Health
+
+    def as_text(self) -> bytes:
+        return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
         """If a source cannot be read, its metrics are left out, because a zero would look like a counter's reset."""
@@ -61,12 +62,8 @@ def _line_metrics(context: StationContext, health: Health) -> Iterator[Metric]:
     states = {state.name.lower(): status is not None and state == status.state for state in StationState}
     yield _gauges("state", "1 for the line's state.", "state", states)
     yield _gauge("fault_code", "The code of what keeps the line from inspecting, or 0.", health.fault or 0)
-    yield _gauges(
-        "drift_ratio",
-        "A measure's drift, as a share of the limit that stops the line.",
-        "measure",
-        status.drift if status else {},
-    )
+    drift = status.drift if status else {}
+    yield _gauges("drift_ratio", "A measure's drift, as a share of the limit that stops the line.", "measure", drift)
 
 
 def _part_metrics(context: StationContext) -> Iterator[Metric]:
@@ -76,22 +73,16 @@ def _part_metrics(context: StationContext) -> Iterator[Metric]:
     yield _counters("parts", "Production parts that were inspected, without station faults.", "verdict", verdicts)
     faults = {reason.slug: counts.faults[reason.slug] for reason in Reason if reason.is_fault}
     yield _counters("faults", "Production parts that were rejected because of a station fault.", "reason", faults)
-    unconfirmed = counts.outcomes["unconfirmed"]
-    yield CounterMetricFamily(
-        "station_unconfirmed_parts", "Accepts and reworks that may not have reached the PLC.", unconfirmed
-    )
+    meaning = "Accepts and reworks that may not have reached the PLC."
+    yield CounterMetricFamily("station_unconfirmed_parts", meaning, counts.outcomes["unconfirmed"])
     others = {purpose: counts.outcomes[purpose] for purpose in ("master", "capture")}
     yield _counters("other_parts", "Parts that were not production.", "purpose", others)
     yield CounterMetricFamily("station_gaps", "Notes of triggers that may have no record.", counts.gaps)
     yield CounterMetricFamily("station_unrecorded_triggers", "Triggers known to have no record.", counts.unrecorded)
     bounds = [*(str(ms / 1000) for ms in BOUNDS_MS), "+Inf"]
     buckets = list(zip(bounds, accumulate(counts.buckets[n] for n in (*range(len(BOUNDS_MS)), -1)), strict=True))
-    yield HistogramMetricFamily(
-        "station_inspection_seconds",
-        "The time from the trigger to the inspection result.",
-        buckets,
-        counts.total_ms / 1000,
-    )
+    meaning = "The time from the trigger to the inspection result."
+    yield HistogramMetricFamily("station_inspection_seconds", meaning, buckets, counts.total_ms / 1000)
 
 
 def _image_metrics(context: StationContext) -> Iterator[Metric]:
@@ -105,17 +96,15 @@ def _image_metrics(context: StationContext) -> Iterator[Metric]:
 
 def _disk_metrics(context: StationContext) -> Iterator[Metric]:
     yield _gauge("disk_free_bytes", "Free space on the data disk.", free_bytes(context.database.parent))
-    yield _gauge(
-        "disk_reserve_bytes", "The space that images must leave free.", context.config.evidence.min_free_mb * MB
-    )
+    reserve = context.config.evidence.min_free_mb * MB
+    yield _gauge("disk_reserve_bytes", "The space that images must leave free.", reserve)
     yield _gauge("records_bytes", "The size of the records file.", context.database.stat().st_size)
 
 
 def _mqtt_metrics(context: StationContext) -> Iterator[Metric]:
     progress = read_progress(context)
-    yield _gauge(
-        "mqtt_backlog", "Records that are not delivered to the broker yet.", feed_backlog(context, progress.cursor)
-    )
+    backlog = feed_backlog(context, progress.cursor)
+    yield _gauge("mqtt_backlog", "Records that are not delivered to the broker yet.", backlog)
     yield _gauge("mqtt_delivering", "Whether the broker is connected and refuses nothing.", progress.delivering)
     yield _gauge("mqtt_name_shared", "Whether another station publishes under this name.", progress.name_shared)
 

@@ -44,9 +44,9 @@ class MonitoringEndpoints:
         return Response(body, 200 if is_good else 503, {"Cache-Control": "no-store"}, mimetype="application/json")
 
     def _scrape(self, moment: float) -> bytes:
-        from station.plant.metrics import scrape
+        from station.plant.metrics import StationMetrics
 
-        return scrape(self._context, self._health(moment))
+        return StationMetrics(self._context, self._health(moment)).as_text()
 
 
 def check_monitoring(context: StationContext) -> str:

@@ -68,9 +68,8 @@ class ProofBelt:
 
     def can_trigger(self, index: int, at_ms: float) -> bool:
         """Whether the part stays in view for as long as the interface allows its shots to take."""
-        return (
-            at_ms + self.window_ms + self.span_ms * (self.cameras > 1) + 1 < self.arrival_ms(index + 1) - self._lead_ms
-        )
+        last_shot_ms = at_ms + self.window_ms + self.span_ms * (self.cameras > 1)
+        return last_shot_ms + 1 < self.arrival_ms(index + 1) - self._lead_ms
 
     def in_view(self, at_ms: float) -> int:
         return math.floor((at_ms - self.start_ms + self._lead_ms) / self.interval_ms)

@@ -9,8 +9,7 @@ from itertools import islice
 from typing import Any
 
 from station.prove.faults import FAULTS, KILL, PERMANENT_HANG
-from station.prove.proof import ProofPlan
-from station.prove.station_run import FaultOutcome, StationOutcome
+from station.prove.proof import FaultOutcome, ProofPlan, StationOutcome
 from station.prove.violations import VIOLATION_KINDS
 
 RECOVERY_LIMIT_MS = 5000

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from station.app.logs import background
 from station.app.logs.background import MAX_REPEATS, MAX_WAITING, BackgroundHandler
-from station.app.logs.entry import MAX_MESSAGE, LogEntry
-from station.app.logs.files import LogFiles
+from station.app.logs.entry import MAX_MESSAGE, LogEntry, LogFiles
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from tests.kit import eventually
@@ -111,3 +110,13 @@ def test_the_last_record_of_a_storm_is_written_when_its_window_ends(monkeypatch)
             handler.handle(record("%d", number))
         eventually(lambda: sum(1 + each.left_out for each in written) == 5000)
     assert any(each.message == "4999" for each in written)
+
+
+def test_a_storm_on_a_stuck_disk_is_counted_in_full():
+    mended, written = threading.Event(), []
+    handler = BackgroundHandler(lambda entry: mended.wait() and written.append(entry))
+    for line in [*range(2 * MAX_WAITING), *[0] * 500]:
+        handler.handle(record("event", line=line))
+    handler.flush()
+    mended.set()
+    eventually(lambda: sum(each.left_out or 1 for each in written) == 2 * MAX_WAITING + 500)

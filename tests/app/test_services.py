@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 
+from station.app.checks.services import check_services
 from station.app.services import Service, enabled_services
 from station.app.supervision import services_process
 from station.app.supervision.services_process import keep_running, run_service
@@ -39,3 +40,11 @@ def test_a_failing_service_is_started_again_and_each_cause_is_logged_once(monkey
         ("busy", False),
         ("KeyError: 'bug'", True),
     ]
+
+
+def test_a_service_that_cannot_be_imported_does_not_end_the_other_checks(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "station.plant.mqtt.service", None)
+    context = station_with(tmp_path, mqtt={"host": "localhost"}, monitoring={"port": 9810})
+    results = {result.subject: result for result in check_services(context, is_running=True)}
+    assert [name for name, result in results.items() if result.problems] == ["MQTT"]
+    assert "9810" in results["monitoring"].note

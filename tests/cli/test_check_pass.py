@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from station.app.checks import station_check
-from station.app.checks.pc import check_disk
+from station.app.checks.data import check_disk
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError
@@ -79,7 +79,8 @@ def test_the_disk_fails_where_no_image_could_be_kept(tmp_path, monkeypatch, free
         free_space, "shutil", SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=free_mb * 10**6))
     )
     monkeypatch.setattr(
-        "station.app.checks.pc.image_usage", lambda _: SimpleNamespace(bytes=images_mb * free_space.MB, marked_bytes=0)
+        "station.app.checks.data.image_usage",
+        lambda _: SimpleNamespace(bytes=images_mb * free_space.MB, marked_bytes=0),
     )
     context = station_in(tmp_path, 1)
     check = check_disk(context)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from station.config.station_file import checked_station_name
 from station.domain.errors import InputError
-from station.plant.mqtt.credentials import password
+from station.plant.mqtt.connection import read_password
 from station.plant.mqtt.service import check_mqtt
 from station.sim.demo.demo_station import free_port
 from tests.kit import eventually
@@ -136,8 +136,8 @@ def test_any_name_that_is_taken_is_one_plain_level_of_a_topic(name):
 def test_a_password_file_may_come_from_notepad_but_holds_one_line(tmp_path, encoding):
     config = publishing_station(tmp_path, 1883, user="u", password_file="p").config.mqtt
     (tmp_path / "p").write_bytes(f"{SECRET}\r\n".encode(encoding))
-    assert password(tmp_path, config) == SECRET
+    assert read_password(tmp_path, config) == SECRET
     for text in ("", "user\npassword\n", "x" * 20_000):
         (tmp_path / "p").write_bytes(text.encode(encoding))
         with pytest.raises(InputError, match="on one line"):
-            password(tmp_path, config)
+            read_password(tmp_path, config)

@@ -11,7 +11,7 @@ pytest.importorskip("asyncua")
 from station.domain.errors import InputError
 from station.domain.plc_interface import StationState
 from station.domain.status import LineStatus, RecipeStatus
-from station.plant.opcua.certificate import own_file, provide_identity
+from station.plant.opcua.certificate import identity_file, provide_identity
 from station.plant.opcua.service import check_opcua, serve_opcua
 from station.plant.opcua.state import states_of
 from tests.line.running import write_station
@@ -39,13 +39,13 @@ def test_a_busy_port_is_named(context):
 
 
 def test_the_certificate_is_made_once_kept_private_and_never_replaced_unasked(context):
-    assert "station user add" in check_opcua(context) and not own_file(context).exists()
+    assert "station user add" in check_opcua(context) and not identity_file(context).exists()
     made = provide_identity(context, context.config.opcua)
     assert provide_identity(context, context.config.opcua).certificate == made.certificate
-    assert own_file(context).stat().st_mode & 0o077 == 0
+    assert identity_file(context).stat().st_mode & 0o077 == 0
     own = with_opcua(context, tls=dict.fromkeys(("certificate", "key"), "data/opcua/server.pem"))
     assert provide_identity(own, own.config.opcua).uri == made.uri
-    own_file(context).write_text("torn")
+    identity_file(context).write_text("torn")
     with pytest.raises(InputError, match=r"server\.pem.*Delete it"):
         provide_identity(context, context.config.opcua)
     with pytest.raises(InputError, match=r"Correct opcua\.tls"):

@@ -21,7 +21,7 @@ def test_a_fading_lamp_is_warned_of_before_any_wrong_verdict_and_stops_the_line_
     demo = InteractiveDemo(
         tmp_path / "demo", load_recipe(file), rendered_parts(samples), samples, InferenceConfig(threads=1)
     )
-    demo.wear_out("lamp", samples)
+    demo.start_drift("lamp", samples)
 
     def reset_a_stop(status):
         if status.state == StationState.STOPPED:

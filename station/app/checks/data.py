@@ -1,8 +1,9 @@
-"""The checks of the data folder: the databases, the recipe archive and the image index."""
+"""The checks of the data folder: its disk, the databases, the recipe archive and the image index."""
 
 import sqlite3
+import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,9 +17,12 @@ from station.operations.maintenance.repair import rebuild_index_if_stopped
 from station.store.audit.audit_database import audit_database_file
 from station.store.database.connections import open_writable
 from station.store.database.damage import database_fault
+from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes, is_disk_full, missing_free_bytes
 from station.store.images.index import image_index_file
+from station.store.images.stored_images import image_usage
 from station.store.records.record_store import RecordStore
 from station.store.repair.integrity import check_audit_database, check_records
+from station.store.retention.disk_forecast import forecast_disk_space
 from station.store.station_lock import is_station_running
 
 _LOCK_WAIT_S = 2
@@ -83,3 +87,38 @@ def _check_image_index(context: StationContext) -> StationCheckResult:
 
     check = run_check("image index", _check_database, image_index_file(context), test)
     return replace(check, warnings=tuple(warnings))
+
+
+def check_disk(context: StationContext) -> StationCheckResult:
+    check = run_check("disk", _check_free_space, context)
+    with suppress(InputError, OSError):  # the records' own check says why
+        if not check.problems and (space := forecast_disk_space(context)).is_low:
+            return replace(check, warnings=(f"{space}. Free space on that disk",))
+    return check
+
+
+def _check_free_space(context: StationContext) -> str:
+    """Old images are deleted to make room for new ones, so their space counts as free."""
+    data, limits = context.database.parent, context.config.evidence
+    folder = next(place for place in (data, *data.parents) if place.exists())
+    free = free_bytes(folder)
+    state, remedy = f"{data} has {free // MB:,} MB free", "Free space on that disk, or set data to a folder on another"
+    if is_disk_full(free):
+        raise InputError(f"{state}, so no record can be written and every part is rejected. {remedy}")
+    images = image_usage(context)
+    if (without_images := free + images.bytes - images.marked_bytes) < DISK_RESERVE_BYTES:
+        stops = context.config.records.when_disk_full == "stop"
+        then = "the line stops" if stops else "the oldest records are overwritten"
+        raise InputError(f"{state}, so no image can be kept, and {then}. {remedy}")
+    if missing_free_bytes(without_images, limits) >= 0:
+        raise InputError(
+            f"{state}, so no image can be kept: evidence.min_free_mb is {limits.min_free_mb:,}. "
+            f"{remedy}, or lower that limit"
+        )
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"{folder} cannot be written: {error.strerror}. Check as the user who runs the station, who must own it"
+        ) from error
+    return state

@@ -1,19 +1,43 @@
-"""The checks of the cameras, the lights and the PLC link."""
+"""The checks of the inference device, the cameras, the lights and the PLC link."""
 
 import asyncio
 from contextlib import closing
 
 from station.config.plc_link import TcpServerConfig
-from station.config.station_file import StationContext
+from station.config.station_file import InferenceConfig, StationContext
 from station.devices.cameras.camera import CameraNotFound
 from station.devices.cameras.drivers import open_camera
 from station.devices.lights.drivers import open_light
 from station.devices.plc.drivers import check_plc_link
 from station.devices.plc.modbus.timing import link_cycle_ms
 from station.domain.errors import Fault, InputError
-from station.recipe.loading import LoadedRecipe
+from station.inspection.model_preparation import open_prepared
+from station.recipe.library import SHIPPED_FOLDER
+from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.station_checks import MAX_WINDOW_SHARE
 from station.system.ports import require_port
+from station.vision.runtimes.cuda_libraries import LIBRARY_PATH_VARIABLE, missing_libraries
+
+# This recipe is always installed and is known to work, so a failure comes from the device and not from a model.
+_KNOWN_RECIPE = SHIPPED_FOLDER / "recipes" / "casting.yaml"
+
+
+def check_inference(inference: InferenceConfig) -> str:
+    if (device := inference.device) == "cpu":
+        return "on the CPU"
+    try:
+        loaded_recipe = load_recipe(_KNOWN_RECIPE)
+        for name in loaded_recipe.models:
+            open_prepared(loaded_recipe, name, inference)
+    except InputError as error:
+        if not (missing := missing_libraries(device)):
+            raise
+        names = ", ".join(name for each in missing.values() for name in each)
+        raise InputError(
+            f"inference.device is {device}, but {names} cannot be loaded. Install {', '.join(missing)}. "
+            f"If that is done, add the libraries' folder to {LIBRARY_PATH_VARIABLE}. Or set inference.device to cpu"
+        ) from error
+    return f"a test model gives its reference output on {device}"
 
 
 def check_camera(context: StationContext, name: str, loaded_recipes: list[LoadedRecipe]) -> str:

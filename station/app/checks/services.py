@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from station.app.checks.result import StationCheckResult, run_check
-from station.app.services import SERVICES
+from station.app.services import SERVICES, Service
 from station.config.plc_link import TcpServerConfig
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
@@ -17,8 +17,7 @@ def check_services(context: StationContext, *, is_running: bool) -> Iterator[Sta
     plc = context.config.plc
     servers: dict[str, ServerAddress] = {"plc": plc} if isinstance(plc, TcpServerConfig) else {}
     for service in SERVICES:
-        _serve, check = service.load()
-        result = run_check(service.name, check, context)
+        result = run_check(service.name, _check_service, service, context)
         if service.port_key and (server := service.settings(context.config)):
             servers[service.port_key] = server
             if not is_running:
@@ -31,6 +30,11 @@ def check_services(context: StationContext, *, is_running: bool) -> Iterator[Sta
             yield result
     if (result := run_check("ports", _check_ports_differ, servers)).problems:
         yield result
+
+
+def _check_service(service: Service, context: StationContext) -> str:
+    _serve, check = service.load()
+    return check(context)
 
 
 def _check_port(context: StationContext, key: str, server: ServerAddress) -> str:

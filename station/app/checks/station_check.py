@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from station.app.checks.data import check_data, check_data_in_use
-from station.app.checks.devices import check_camera, check_light, check_link, check_part_rate
-from station.app.checks.pc import check_disk, check_inference
+from station.app.checks.data import check_data, check_data_in_use, check_disk
+from station.app.checks.devices import check_camera, check_inference, check_light, check_link, check_part_rate
 from station.app.checks.recipes import check_configured_recipe, check_recipes, check_release
 from station.app.checks.result import StationCheckResult, run_check
 from station.app.checks.services import check_services
@@ -63,14 +62,11 @@ def _check_stopped_station(context: StationContext) -> Iterator[StationCheckResu
 def _check_running_station(context: StationContext, status: LineStatus | None) -> Iterator[StationCheckResult]:
     not_tested = "so its devices, ports and GPU are left alone. Stop it to test them against these files"
     if status is None:
-        problem = (
-            f"may be running, {not_tested}. The line does not answer. See the log, and check as the user who runs it"
-        )
-        yield StationCheckResult("station", problems=(problem,))
+        problem = f"may be running, {not_tested}. The line does not answer"
+        yield StationCheckResult("station", problems=(f"{problem}. See the log, and check as the user who runs it",))
     else:
-        yield StationCheckResult(
-            "station", f"is running {status.recipe.name} ({status.state.name.lower()}), {not_tested}"
-        )
+        state = status.state.name.lower()
+        yield StationCheckResult("station", f"is running {status.recipe.name} ({state}), {not_tested}")
         for device in status.devices:
             subject = {"link": "PLC link", "records": "records"}.get(device.kind, f"{device.kind} {device.name}")
             problems = (f"{device.detail}. {device.fault.remedy}",) if device.fault else ()

@@ -70,7 +70,7 @@ class BackgroundHandler(QueueHandler):
         if self._records.qsize() < MAX_WAITING:
             self._records.put(record)
         else:
-            self._listener.dropped += 1
+            self._listener.dropped += 1 + getattr(record, "left_out", 0)
 
     def flush(self) -> None:
         """Gives up after a second, so that a stuck disk cannot keep a process from ending."""

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from station.app.logs.background import BackgroundHandler
-from station.app.logs.entry import LogEntry
-from station.app.logs.files import LogFiles
+from station.app.logs.entry import LogEntry, LogFiles
 from station.domain.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -68,9 +67,8 @@ def _log_to(level: int, *handlers: logging.Handler) -> None:
 def _write_text(entry: LogEntry) -> None:
     """This bypasses `sys.stderr`. A blocked write would hold its lock, and starting a child process needs that lock."""
     if sys.stderr:
-        with open(
-            sys.stderr.fileno(), "w", encoding=sys.stderr.encoding, errors="backslashreplace", closefd=False
-        ) as out:
+        descriptor, encoding = sys.stderr.fileno(), sys.stderr.encoding
+        with open(descriptor, "w", encoding=encoding, errors="backslashreplace", closefd=False) as out:
             out.write(entry.as_text() + "\n")
 
 

@@ -83,7 +83,7 @@ def demo(
             )
             if drift and inputs.samples:
                 out.print("Releasing the recipe on rendered parts, to find its drift limits...")
-                interactive.wear_out(drift, inputs.samples)
+                interactive.start_drift(drift, inputs.samples)
                 out.print(f"The {_DRIFTS[drift]}. A reset of the line undoes that.")
             on_ready = partial(_print_address, out, interactive.context, [] if resume else interactive.add_users())
             pause_s = 0 if parts else _DRIFT_PAUSE_S if drift else _HUMAN_PAUSE_S

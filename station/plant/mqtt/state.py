@@ -36,7 +36,7 @@ class StatePublisher:
 
     def __init__(self, context: StationContext) -> None:
         self.topic, self.instance = topic_of(context, "state"), secrets.token_hex(4)
-        self._context = context
+        self._context, self._identity = context, {"station": context.name, "instance": self.instance}
         self._published: dict[str, object] = {}
         self._sent: SentMessage | None = None
         self._read_s = self._published_s = self._same_name_s = -math.inf
@@ -47,9 +47,7 @@ class StatePublisher:
         return time.monotonic() - self._same_name_s < 3 * REPEAT_S
 
     def offline_message(self, cause: str) -> bytes:
-        return encode_message(
-            {"station": self._context.name, "instance": self.instance, "online": False, "cause": cause}
-        )
+        return encode_message({**self._identity, "online": False, "cause": cause})
 
     def begin(self, connection: BrokerConnection) -> None:
         connection.subscribe(self.topic)
@@ -72,8 +70,7 @@ class StatePublisher:
         health = read_health(self._context)
         status = health.status
         return {
-            "station": self._context.name,
-            "instance": self.instance,
+            **self._identity,
             "online": True,
             **health.as_json(),
             "recipe": status and status.recipe.name,

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from types import SimpleNamespace
@@ -48,6 +47,7 @@ ERRORS = {
 OTHER_ERROR = -1
 """Clients' programs depend on these numbers. The specification leaves negative numbers to the application."""
 
+_EVERY_READER = ()
 _PRODUCTION_ROLES, _HOLD_ROLES = (Role.OPERATOR, Role.ENGINEER), (Role.MAINTENANCE,)
 
 Arguments = SimpleNamespace
@@ -56,10 +56,8 @@ Outputs = dict[str, object]
 
 def _list_recipes(context: StationContext, _actor: Actor, arguments: Arguments) -> Outputs:
     _refuse_filters(arguments.ProductId)
-    pattern, prepared = (
-        arguments.ExternalId.Id.replace("[", "[[]") or "*",
-        {0: False, 1: True}.get(arguments.IsPrepared),
-    )
+    pattern = arguments.ExternalId.Id.replace("[", "[[]") or "*"
+    prepared = {0: False, 1: True}.get(arguments.IsPrepared)
     found = [
         results.recipe_id(entry.name, entry.loaded_recipe.version if entry.loaded_recipe else None)
         for entry in list_recipes(context)
@@ -136,26 +134,19 @@ def _list_results(context: StationContext, _actor: Actor, arguments: Arguments) 
     return _page_outputs("ResultList", [make_structure("ResultDataType", **fields) for fields in found], arguments)
 
 
-@dataclass(frozen=True)
-class _MethodHandler:
-    """A method's function, and the roles that may call it. Without `roles`, everyone who may read may call it."""
-
-    run: Callable[[StationContext, Actor, Arguments], Outputs]
-    roles: Sequence[Role] = ()
-
-
-_HANDLERS = {
-    "GetRecipeListFiltered": _MethodHandler(_list_recipes),
-    "GetResultById": _MethodHandler(_get_result),
-    "GetResultComponentsById": _MethodHandler(_get_components),
-    "GetResultListFiltered": _MethodHandler(_list_results),
-    "PrepareRecipe": _MethodHandler(_prepare_recipe, _PRODUCTION_ROLES),
-    "UnprepareRecipe": _MethodHandler(_unprepare_recipe, _PRODUCTION_ROLES),
-    "StartSingleJob": _MethodHandler(_start_job, _PRODUCTION_ROLES),
-    "Stop": _MethodHandler(partial(_end_job, abort=False), _PRODUCTION_ROLES),
-    "Abort": _MethodHandler(partial(_end_job, abort=True), _PRODUCTION_ROLES),
-    "Halt": _MethodHandler(_halt, _HOLD_ROLES),
-    "Reset": _MethodHandler(_reset, tuple(Role)),
+# Each method's function, and the roles that may call it.
+_HANDLERS: dict[str, tuple[Callable[[StationContext, Actor, Arguments], Outputs], Sequence[Role]]] = {
+    "GetRecipeListFiltered": (_list_recipes, _EVERY_READER),
+    "GetResultById": (_get_result, _EVERY_READER),
+    "GetResultComponentsById": (_get_components, _EVERY_READER),
+    "GetResultListFiltered": (_list_results, _EVERY_READER),
+    "PrepareRecipe": (_prepare_recipe, _PRODUCTION_ROLES),
+    "UnprepareRecipe": (_unprepare_recipe, _PRODUCTION_ROLES),
+    "StartSingleJob": (_start_job, _PRODUCTION_ROLES),
+    "Stop": (partial(_end_job, abort=False), _PRODUCTION_ROLES),
+    "Abort": (partial(_end_job, abort=True), _PRODUCTION_ROLES),
+    "Halt": (_halt, _HOLD_ROLES),
+    "Reset": (_reset, tuple(Role)),
 }
 _NAMES = {
     (node_id(method.owner), node_id(identifier)): name
@@ -167,16 +158,16 @@ _NAMES = {
 def call_method(context: StationContext, login: str | None, request: ua.CallMethodRequest) -> ua.CallMethodResult:
     if (name := _NAMES.get((request.ObjectId, request.MethodId))) is None:
         return _failed(ua.StatusCodes.BadMethodInvalid)
-    method, handler, user = spec.METHODS[name], _HANDLERS[name], logged_in_user(context, login) if login else None
-    if (login and not user) or (handler.roles and not (user and user.role in handler.roles)):
+    method, (run, roles), user = spec.METHODS[name], _HANDLERS[name], logged_in_user(context, login) if login else None
+    if (login and not user) or (roles and not (user and user.role in roles)):
         return _failed(ua.StatusCodes.BadUserAccessDenied)
     actor = Actor(user.name if user else "anonymous", "opcua")
     try:
-        outputs = handler.run(context, actor, _read_arguments(method, request.InputArguments or []))
+        outputs = run(context, actor, _read_arguments(method, request.InputArguments or []))
     except ServiceError as error:
         return _failed(error.code)
     except InputError as error:
-        if handler.roles:
+        if roles:
             log.warning("OPC UA: %s by %s was refused: %s", name, actor.name, error)
         outputs = {"Error": ERRORS.get(getattr(error, "code", ""), OTHER_ERROR)}
     except Exception:
@@ -189,9 +180,8 @@ def _read_arguments(method: spec.MethodSpec, arguments: Sequence[ua.Variant]) ->
     if len(arguments) != len(method.inputs):
         too_few = len(arguments) < len(method.inputs)
         raise ServiceError(ua.StatusCodes.BadArgumentsMissing if too_few else ua.StatusCodes.BadTooManyArguments)
-    return Arguments(
-        **{field.name: _read_value(field, each.Value) for field, each in zip(method.inputs, arguments, strict=True)}
-    )
+    pairs = zip(method.inputs, arguments, strict=True)
+    return Arguments(**{field.name: _read_value(field, each.Value) for field, each in pairs})
 
 
 def _read_value(field: spec.FieldSpec, value: object) -> object:

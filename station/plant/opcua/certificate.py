@@ -30,18 +30,15 @@ class ServerIdentity:
     uri: str
 
 
-def own_file(context: StationContext) -> Path:
+def identity_file(context: StationContext) -> Path:
     """The key and the certificate are in one file, so that a power cut cannot leave only one of them."""
     return context.database.parent / "opcua" / "server.pem"
 
 
 def read_identity(context: StationContext, config: OpcuaConfig) -> ServerIdentity:
-    files = (
-        [context.folder / config.tls.certificate, context.folder / config.tls.key]
-        if config.tls
-        else [own_file(context)]
-    )
-    remedy = "Correct opcua.tls" if config.tls else "Delete it, and the station makes another"
+    files, remedy = [identity_file(context)], "Delete it, and the station makes another"
+    if config.tls:
+        files, remedy = [context.folder / config.tls.certificate, context.folder / config.tls.key], "Correct opcua.tls"
     try:
         return _parse_identity(files[0].read_bytes(), files[-1].read_bytes())
     except (OSError, ValueError, TypeError, x509.ExtensionNotFound) as error:
@@ -50,7 +47,7 @@ def read_identity(context: StationContext, config: OpcuaConfig) -> ServerIdentit
 
 def provide_identity(context: StationContext, config: OpcuaConfig) -> ServerIdentity:
     """Creates the identity at the first start. Also writes a copy of the certificate for clients."""
-    path = own_file(context)
+    path = identity_file(context)
     if not config.tls and not path.exists():
         write_atomically(path, _create_pem(context, config), private=True)
     identity = read_identity(context, config)

@@ -1,6 +1,5 @@
 """The address space, built from the specification's tables."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from asyncua import Node, Server, ua
@@ -27,9 +26,8 @@ _BUILT_IN = {
 
 def node_id(identifier: int | str) -> ua.NodeId:
     """Takes a node's number in the specification, or the name of one of the station's own nodes."""
-    return ua.NodeId.from_string(
-        f"ns={VISION};i={identifier}" if isinstance(identifier, int) else f"ns={OWN};s={identifier}"
-    )
+    text = f"ns={VISION};i={identifier}" if isinstance(identifier, int) else f"ns={OWN};s={identifier}"
+    return ua.NodeId.from_string(text)
 
 
 def type_id(name: str) -> ua.NodeId:
@@ -40,13 +38,9 @@ def make_structure(structure: str, **fields: object) -> Any:
     return ua.get_type(type_id(structure))(**fields)
 
 
-def variant_type(name: str) -> ua.VariantType:
-    return ua.VariantType[_BUILT_IN.get(name, name)]
-
-
 def variant(field: FieldSpec, value: Any) -> ua.Variant:
     """Wraps a value for a field. None gives the empty value of the field's type."""
-    kind = variant_type(field.type)
+    kind = ua.VariantType[_BUILT_IN.get(field.type, field.type)]
     if field.is_array:
         return ua.Variant(value or [], kind, is_array=True)
     if value is None:
@@ -112,14 +106,9 @@ async def _add_method(parent: Node, identifier: int | str, name: str) -> None:
     attributes.Executable = attributes.UserExecutable = True
     node = await _add(parent, identifier, _vision_name(name), attributes, ua.NodeId())
     for title, fields in (("InputArguments", method.inputs), ("OutputArguments", method.outputs)):
-        await _add_arguments(node, f"{identifier}.{title}", title, fields)
-
-
-async def _add_arguments(method: Node, identifier: str, title: str, fields: Sequence[FieldSpec]) -> None:
-    node = await _add_variable(method, identifier, ua.QualifiedName(title), "Argument", is_array=True)
-    await node.write_value(
-        [ua.Argument(**_field_attributes(field)) for field in fields], ua.VariantType.ExtensionObject
-    )
+        arguments = [ua.Argument(**_field_attributes(field)) for field in fields]
+        child = await _add_variable(node, f"{identifier}.{title}", ua.QualifiedName(title), "Argument", is_array=True)
+        await child.write_value(arguments, ua.VariantType.ExtensionObject)
 
 
 async def _add_states(server: Server, machine: str) -> None:

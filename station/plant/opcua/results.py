@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from asyncua import ua
@@ -87,9 +87,7 @@ def result_by_id(context: StationContext, key: str) -> ResultFields:
 def matching_results(context: StationContext, wanted: ResultFilter, start: int, count: int) -> list[ResultFields]:
     """Gives the newest first."""
     pages = [_with_key(context, wanted.job)] if wanted.job else _pages(context, wanted.part)
-    current = (
-        each for page in pages for each in _read_current(context, [part for part in page if wanted.allows(part)])
-    )
+    current = chain.from_iterable(_read_current(context, list(filter(wanted.allows, page))) for page in pages)
     found = (each for each in current if wanted.state in (0, each.state))
     return [_result(context, each) for each in islice(found, start, start + count)]
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
+import secrets
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -15,9 +16,11 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.operations.production.line import read_line_status
 from station.operations.users.logins import logged_in_user
-from station.plant.opcua import connections, events, nodes, results, state
+from station.plant.opcua import connections, results, state
+from station.plant.opcua import specification as spec
 from station.plant.opcua.certificate import provide_identity
-from station.plant.opcua.sessions import SessionServer
+from station.plant.opcua.nodes import build_address_space, node_id, variant
+from station.plant.opcua.sessions import ClientSession, SessionServer
 from station.store.records.feed import FeedCursor, PartItem, cursor_at_end, read_feed
 
 log = logging.getLogger(__name__)
@@ -30,6 +33,8 @@ _ENCRYPTED = [
     ua.SecurityPolicyType.Aes128Sha256RsaOaep_SignAndEncrypt,
     ua.SecurityPolicyType.Aes256Sha256RsaPss_SignAndEncrypt,
 ]
+_SEVERITY = 100
+_NOTHING = ua.Variant()
 
 
 class VisionServer(Server):
@@ -77,7 +82,7 @@ class VisionServer(Server):
         await self.init()
         await self.set_application_uri(identity.uri)
         await self.set_build_info(self.product_uri, "", "Station", version("station"), "", datetime.now(UTC))
-        await nodes.build_address_space(self)
+        await build_address_space(self)
         self.set_endpoint(self._config.url)
         self.set_security_policy(_ENCRYPTED + [ua.SecurityPolicyType.NoSecurity] * anonymous)
         self.set_identity_tokens([ua.UserNameIdentityToken, *[ua.AnonymousIdentityToken] * anonymous])
@@ -100,7 +105,7 @@ class VisionServer(Server):
             self._cursor = item.cursor
             if isinstance(item, PartItem) and self._sessions.open:
                 result = results.result_from_feed(self._context, item)
-                await events.send_result_event(self._sessions.open, self._context.name, result)
+                await _send_result_event(self._sessions.open, self._context.name, result)
 
     async def _end_sessions(self) -> None:
         """Closes the sessions of a user who was removed, or who got another role or password."""
@@ -127,3 +132,32 @@ async def _attempt(step: Callable[[], Awaitable[None]], known_problem: str = "")
             log.error("OPC UA: %s", error)
         return str(error)
     return ""
+
+
+class _ResultEvent:
+    """Replaces asyncua's event class, which copies every field for each subscriber. This one shares the fields."""
+
+    def __init__(self, emitting_node: ua.NodeId, fields: Mapping[str, ua.Variant]) -> None:
+        vars(self).update({name: field.Value for name, field in fields.items()})
+        self.emitting_node = emitting_node
+        self._fields = fields
+
+    def to_event_fields(self, clauses: list[ua.SimpleAttributeOperand] | None) -> list[ua.Variant]:
+        paths = ("/".join(str(step.Name) for step in clause.BrowsePath or ()) for clause in clauses or ())
+        return [self._fields.get(path, _NOTHING) for path in paths]
+
+
+async def _send_result_event(sessions: Iterable[ClientSession], station: str, result: Mapping[str, object]) -> None:
+    """Only fills the sessions' queues, so it never waits for a client."""
+    system, now = node_id("VisionSystem"), datetime.now(UTC)
+    common = {"EventId": secrets.token_bytes(16), "EventType": node_id(spec.RESULT_READY[1]), "SourceNode": system}
+    common |= {"SourceName": station, "Time": now, "ReceiveTime": now, "Message": ua.LocalizedText("Result ready")}
+    fields = {
+        **{name: ua.Variant(value) for name, value in common.items()},
+        **{each.name: variant(each, result[each.name]) for each in spec.RESULT_READY_FIELDS if each.name in result},
+        "Severity": ua.Variant(_SEVERITY, ua.VariantType.UInt16),
+    }
+    events = [_ResultEvent(notifier, fields) for notifier in (system, ua.NodeId(ua.Int32(ua.ObjectIds.Server)))]
+    for session in list(sessions):
+        for event in events:
+            await session.subscription_service.trigger_event(event)

@@ -29,7 +29,7 @@ def check_opcua(context: StationContext) -> str:
     _require_extra()
     from station.plant.opcua import certificate
 
-    if config.tls or certificate.own_file(context).exists():
+    if config.tls or certificate.identity_file(context).exists():
         certificate.read_identity(context, config)
     if config.anonymous:
         return f"{config.url}, where anyone may read"

@@ -103,10 +103,8 @@ class ClientSession(InternalSession):
 
     async def call(self, params: list[ua.CallMethodRequest]) -> list[ua.CallMethodResult]:
         now = time.monotonic()
-        self._calls_left, self._last_call_s = (
-            min(CALLS_PER_S, self._calls_left + (now - self._last_call_s) * CALLS_PER_S),
-            now,
-        )
+        self._calls_left = min(CALLS_PER_S, self._calls_left + (now - self._last_call_s) * CALLS_PER_S)
+        self._last_call_s = now
         if len(params) > self._calls_left:
             raise ServiceError(ua.StatusCodes.BadTooManyOperations)
         self._calls_left -= len(params)

@@ -18,22 +18,21 @@ from station.sim.cameras.models import MODELS
 from station.sim.cameras.stream import ImageStream
 from station.system.clock import now_ms
 
+_TRIGGER_INPUT = "Line1"
+
 
 class SimulatedCamera:
-    """Stands in for one camera, and may be called from any thread. Its trigger wire is on the input `line`.
+    """Stands in for one camera, and may be called from any thread. Its trigger wire is on input 1.
 
     `scene` returns what the camera sees at a time; for a line scan, that is the whole part. It is called without a
     lock, and its array must not be changed afterwards. A scene that repeats needs `with_noise`, or the line reports a
     frozen camera. Settings and counters are kept when the camera is closed, but not when it is unplugged.
     """
 
-    def __init__(
-        self, family: str, serial: str, scene: Callable[[float], Array], size: tuple[int, int], line: int = 1
-    ) -> None:
+    def __init__(self, family: str, serial: str, scene: Callable[[float], Array], size: tuple[int, int]) -> None:
         self.serial = serial
         self.model = MODELS[family](*size)
         self._scene = scene
-        self._wire = f"Line{line}"
         self._stream = ImageStream(gige=self.model.device_class == "BaslerGigE")
         self._lock = self._stream.changed
         self._device: SimulatedPylonDevice | None = None
@@ -57,7 +56,7 @@ class SimulatedCamera:
 
     def edge(self, at_ms: float | None = None) -> None:
         """Sends one pulse on the trigger wire, now or at a time just past."""
-        self._pulse(self._wire, now_ms() if at_ms is None else at_ms)
+        self._pulse(_TRIGGER_INPUT, now_ms() if at_ms is None else at_ms)
 
     def unplug(self) -> None:
         with self._lock:
@@ -109,26 +108,26 @@ class SimulatedCamera:
     def set_counter(self, value: int) -> None:
         """Sets the count of triggers. Call it after opening the camera, which may reset the count."""
         with self._lock:
-            self.sensor.counters.preset_triggers(self._wire, value)
+            self.sensor.counters.preset_triggers(_TRIGGER_INPUT, value)
 
     def stop_belt(self, after_lines: int = 0) -> None:
         """Stops the belt after that many more scan lines."""
         with self._lock:
-            self._belt.travel = after_lines
-            self._belt.move()
+            self._line_scan_sensor.travel = after_lines
+            self._line_scan_sensor.move()
 
     def start_belt(self) -> None:
         with self._lock:
-            self._belt.travel = None
-            self._belt.move()
+            self._line_scan_sensor.travel = None
+            self._line_scan_sensor.move()
 
     def lose_lines(self, lines: int) -> None:
         """The next strip reports that many line triggers that found the camera busy."""
         with self._lock:
-            self._belt.lines_to_miss = lines
+            self._line_scan_sensor.lines_to_miss = lines
 
     @property
-    def _belt(self) -> LineScanSensor:
+    def _line_scan_sensor(self) -> LineScanSensor:
         if not isinstance(self.sensor, LineScanSensor):
             raise TypeError(f"{self.model.name} is an area camera")
         return self.sensor

@@ -1,7 +1,6 @@
 """Stands in for an opened `pylon.InstantCamera`."""
 
 import time
-from dataclasses import dataclass
 from typing import NoReturn
 
 from pypylon import genicam, pylon
@@ -13,34 +12,18 @@ from station.sim.cameras.stream import ImageStream, SimulatedGrabResult
 from station.system.clock import now_ms
 
 
-@dataclass(frozen=True)
-class SimulatedDeviceInfo:
-    """Stands in for pylon's description of a camera."""
-
-    model: CameraModel
-
-    def GetModelName(self) -> str:
-        return self.model.name
-
-    def GetDeviceClass(self) -> str:
-        return self.model.device_class
-
-
 class SimulatedPylonDevice:
     """Offers pylon's methods to the driver. As in pylon, a camera that was unplugged must be opened again."""
 
     def __init__(self, model: CameraModel, sensor: AreaSensor, stream: ImageStream) -> None:
-        self.removed = False
-        self.destroyed = False
-        self._model = model
-        self._sensor = sensor
-        self._stream = stream
+        self.removed = self.destroyed = False
+        self._model, self._sensor, self._stream = model, sensor, stream
 
     def __getattr__(self, name: str) -> SimulatedParameter:
         return SimulatedParameter(self._sensor.nodes, name, self._require_connected)
 
-    def GetDeviceInfo(self) -> SimulatedDeviceInfo:
-        return SimulatedDeviceInfo(self._model)
+    def GetDeviceInfo(self) -> CameraModel:
+        return self._model
 
     def GetNodeMap(self) -> NoReturn:
         raise genicam.RuntimeException("a simulated camera takes no feature file")

@@ -7,19 +7,27 @@ from station.sim.cameras.nodes import NodeDefinition, choice
 _MAX_32 = 2**32 - 1
 _EDGES = "RisingEdge FallingEdge"
 
+NodeTable = dict[str, NodeDefinition]
+
 
 @dataclass(frozen=True)
 class CameraModel:
-    """Holds a simulated camera's name, its clock's rate and error, and its nodes."""
+    """A camera's name, its clock's rate and error, and its nodes. It also stands in for pylon's device info."""
 
     name: str
     device_class: str
     ticks_per_second: int
     drift: float
-    nodes: dict[str, NodeDefinition]
+    nodes: NodeTable
+
+    def GetModelName(self) -> str:
+        return self.name
+
+    def GetDeviceClass(self) -> str:
+        return self.device_class
 
 
-def _window(width: int, height: int | None) -> dict[str, NodeDefinition]:
+def _image_nodes(width: int, height: int | None) -> NodeTable:
     """A line-scan camera has no height of its own."""
     rows = {"OffsetY": NodeDefinition(0, high=height)} if height else {}
     return rows | {
@@ -38,9 +46,7 @@ def _window(width: int, height: int | None) -> dict[str, NodeDefinition]:
     }
 
 
-def _io(
-    triggers: str, sources: str, lines: str, outputs: str, chunks: str, levels: str = ""
-) -> dict[str, NodeDefinition]:
+def _io_nodes(triggers: str, sources: str, lines: str, outputs: str, chunks: str, levels: str = "") -> NodeTable:
     opto = tuple(line for line in lines.split() if line in ("Line1", *outputs.split()))
     return {
         "TriggerSelector": choice(triggers),
@@ -61,7 +67,7 @@ def _io(
     }
 
 
-def _counters(counters: str, events: str) -> dict[str, NodeDefinition]:
+def _counters(counters: str, events: str) -> NodeTable:
     return {
         "CounterSelector": choice(counters),
         "CounterEventSource": choice(events, selector="CounterSelector"),
@@ -99,14 +105,16 @@ _SECOND_GENERATION = _SFNC_2 | {
 
 
 def _ace_gige(width: int, height: int) -> CameraModel:
-    io = _io("AcquisitionStart FrameStart", "Line1 Line3 Software", "Line1 Line3 Out1", "Out1", "Triggerinputcounter")
-    return CameraModel("acA1920-40gm", "BaslerGigE", 125_000_000, 40e-6, _window(width, height) | _SFNC_1 | io)
+    io = _io_nodes(
+        "AcquisitionStart FrameStart", "Line1 Line3 Software", "Line1 Line3 Out1", "Out1", "Triggerinputcounter"
+    )
+    return CameraModel("acA1920-40gm", "BaslerGigE", 125_000_000, 40e-6, _image_nodes(width, height) | _SFNC_1 | io)
 
 
 def _ace_usb(width: int, height: int) -> CameraModel:
     lines = "Line1 Line2 Line3 Line4"
-    nodes = _window(width, height) | _SFNC_2 | _counters("Counter1 Counter2", "FrameStart FrameTrigger")
-    nodes |= _io("FrameBurstStart FrameStart", "Line1 Line3 Line4 Software", lines, "Line2", "CounterValue")
+    nodes = _image_nodes(width, height) | _SFNC_2 | _counters("Counter1 Counter2", "FrameStart FrameTrigger")
+    nodes |= _io_nodes("FrameBurstStart FrameStart", "Line1 Line3 Line4 Software", lines, "Line2", "CounterValue")
     nodes["LineDebouncerTime"] = NodeDefinition(0.0, high=20_000.0, selector="LineSelector")
     nodes["TestImageSelector"] = choice("Off Testimage1 Testimage2")
     return CameraModel("acA2440-35um", "BaslerUsb", 10**9, -30e-6, nodes)
@@ -114,20 +122,24 @@ def _ace_usb(width: int, height: int) -> CameraModel:
 
 def _ace_2(width: int, height: int) -> CameraModel:
     lines = "Line1 Line2 Line3"
-    nodes = _window(width, height) | _SECOND_GENERATION | _counters("Counter1 Counter2", f"Off ExposureActive {lines}")
-    nodes |= _io("FrameBurstStart FrameStart ExposureStart", f"Software {lines}", lines, "", "FrameID CounterValue")
+    nodes = (
+        _image_nodes(width, height) | _SECOND_GENERATION | _counters("Counter1 Counter2", f"Off ExposureActive {lines}")
+    )
+    nodes |= _io_nodes(
+        "FrameBurstStart FrameStart ExposureStart", f"Software {lines}", lines, "", "FrameID CounterValue"
+    )
     return CameraModel("a2A2448-75umBAS", "BaslerUsb", 10**9, 25e-6, nodes)
 
 
-def _converter(name: str) -> dict[str, NodeDefinition]:
+def _converter(name: str) -> NodeTable:
     highest = {"PreDivider": 128, "Multiplier": 32, "PostDivider": 128}
     return {f"{name}{stage}": NodeDefinition(1, low=1, high=high) for stage, high in highest.items()}
 
 
 def _racer(width: int, height: int) -> CameraModel:
     inputs = "Line1 Line2 Line3"
-    nodes = _window(width, None) | _SFNC_1 | _converter("FrequencyConverter")
-    nodes |= _io(
+    nodes = _image_nodes(width, None) | _SFNC_1 | _converter("FrequencyConverter")
+    nodes |= _io_nodes(
         triggers="AcquisitionStart FrameStart LineStart",
         sources=f"{inputs} Software ShaftEncoderModuleOut FrequencyConverter",
         lines=f"{inputs} Out1 Out2",
@@ -152,9 +164,9 @@ def _racer(width: int, height: int) -> CameraModel:
 
 def _racer_2(width: int, height: int) -> CameraModel:
     lines = "Line1 Line2 Line3"
-    nodes = _window(width, None) | _SECOND_GENERATION | _converter("BslFrequencyConverter")
+    nodes = _image_nodes(width, None) | _SECOND_GENERATION | _converter("BslFrequencyConverter")
     nodes |= _counters("Counter1 Counter2 Counter3 Counter4", f"Off FrameStart LineTriggerMissed {lines}")
-    nodes |= _io(
+    nodes |= _io_nodes(
         triggers="FrameBurstStart FrameBurstActive FrameStart LineStart",
         sources=f"Software {lines} Encoder1 FrequencyConverter1",
         lines=f"{lines} Line4",

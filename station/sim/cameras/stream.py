@@ -14,7 +14,7 @@ from station.domain.arrays import Array
 from station.sim.cameras.nodes import NodeDefinition, SimulatedNodeMap, SimulatedParameter, choice
 from station.system.clock import now_ms
 
-_RING = 8
+_FRAMES_REMEMBERED = 8
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,6 @@ class SimulatedGrabResult:
     chunks: dict[str, int] = field(default_factory=dict)
     block: int = 0
     succeeded: bool = True
-    chunk_nodes: SimulatedNodeMap = field(default_factory=lambda: SimulatedNodeMap({}))
     pool: set[int] = field(default_factory=set)
 
     def IsValid(self) -> bool:
@@ -67,15 +66,15 @@ class SimulatedGrabResult:
         return bool(self.chunks)
 
     def GetChunkNode(self, name: str) -> SimulatedParameter:
-        nodes = self.chunk_nodes
-        if not nodes.table:
-            nodes.table = {
-                key: NodeDefinition(value, read_only=True) for key, value in self.chunks.items() if "Chunk" in key
-            }
-            if counters := {key: value for key, value in self.chunks.items() if "Chunk" not in key}:
-                nodes.table["ChunkCounterSelector"] = choice(" ".join(counters))
-                nodes.table["ChunkCounterValue"] = NodeDefinition(0, selector="ChunkCounterSelector", defaults=counters)
-        return SimulatedParameter(nodes, name, lambda: None)
+        return SimulatedParameter(self._chunk_nodes, name, lambda: None)
+
+    @cached_property
+    def _chunk_nodes(self) -> SimulatedNodeMap:
+        table = {key: NodeDefinition(value, read_only=True) for key, value in self.chunks.items() if "Chunk" in key}
+        if counters := {key: value for key, value in self.chunks.items() if "Chunk" not in key}:
+            table["ChunkCounterSelector"] = choice(" ".join(counters))
+            table["ChunkCounterValue"] = NodeDefinition(0, selector="ChunkCounterSelector", defaults=counters)
+        return SimulatedNodeMap(table)
 
     def Release(self) -> None:
         self.pool.discard(id(self))
@@ -91,7 +90,7 @@ class ImageStream:
         self.frame_faults: deque[str] = deque()
         self._gige = gige
         self.frozen_frames: deque[Array] = deque()
-        self.latest: deque[Array] = deque(maxlen=_RING)
+        self.latest: deque[Array] = deque(maxlen=_FRAMES_REMEMBERED)
         self._queue: deque[tuple[float, SimulatedGrabResult]] = deque()
         self.restart(0)
 
@@ -120,7 +119,7 @@ class ImageStream:
 
     def retrieve(self, timeout_ms: Any) -> SimulatedGrabResult:
         if type(timeout_ms) is not int or timeout_ms < 0:
-            raise genicam.InvalidArgumentException(f"{timeout_ms!r} is no timeout")
+            raise genicam.InvalidArgumentException(f"{timeout_ms!r} is not a valid timeout")
         with self.changed:
             hang_s, self.hang_s = self.hang_s, 0.0
         if hang_s:

@@ -63,11 +63,11 @@ class PartRequest:
 
 @dataclass(frozen=True)
 class PartSupply:
-    """Supplies one recipe's parts. Only rendered parts have `samples`, from which masters are taken."""
+    """Supplies one recipe's parts. Only rendered parts have `rendered_set`, from which masters are taken."""
 
     recipe: str
     parts: Iterator[PartFrames]
-    samples: RenderedSet | None = None
+    rendered_set: RenderedSet | None = None
 
 
 class DemoBelt:
@@ -79,12 +79,12 @@ class DemoBelt:
         self._drift = drift
 
     def present_next(self, request: PartRequest) -> str:
-        """Put the next part in view, and return what to call it."""
+        """Puts the next part in view, and returns its name."""
         name = request.captured or request.recipe
         recipe, supply = self._recipe(request), self._supply_for(name)
         masters = {master.name: master for master in recipe.masters.parts} if recipe.masters else {}
-        if request.master and supply.samples:
-            shots = part_for(masters[request.master], recipe, supply.samples).shots
+        if request.master and supply.rendered_set:
+            shots = part_for(masters[request.master], recipe, supply.rendered_set).shots
             part = PartFrames(f"master: {request.master}", {view: shot.frame for view, shot in shots.items()})
         else:
             part = next(supply.parts)
@@ -96,24 +96,24 @@ class DemoBelt:
         return part.name
 
     def _recipe(self, request: PartRequest) -> Recipe:
-        """The archive has what runs, whatever has been done to its file since."""
+        """The running recipe comes from the archive, because its file may have been edited."""
         if request.captured:
             with suppress(InputError):
                 return YamlFile(RecipeLibrary.of(self._context).recipe(request.captured)).read(Recipe)
         return load_archived_recipe(self._context, request.version).recipe
 
     def _supply_for(self, name: str) -> PartSupply:
-        """A recipe that no renderer knows was most likely taught on what is on the belt, so that keeps coming."""
+        """If no renderer knows the recipe, it was probably trained on the current parts. So these continue."""
         if name == self._first.recipe:
             self._supply = self._first
         elif name != self._supply.recipe:
             with suppress(InputError):
-                samples = RenderedSet.of(RecipeLibrary.of(self._context).recipe(name))
-                self._supply = PartSupply(name, rendered_parts(samples), samples)
+                rendered_set = RenderedSet.of(RecipeLibrary.of(self._context).recipe(name))
+                self._supply = PartSupply(name, rendered_parts(rendered_set), rendered_set)
         return self._supply
 
 
 def _by_view(recipe: Recipe, frames: Mapping[str, Array | None]) -> dict[str, Array | None]:
-    """A view that was added or renamed since the pictures were made takes another's."""
+    """A view that was added or renamed after the frames were made gets the frame of another view."""
     others = cycle(frames.values())
     return {view.name: frames.get(view.name, other) for view, other in zip(recipe.views, others, strict=False)}

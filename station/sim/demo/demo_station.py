@@ -87,8 +87,12 @@ async def running_demo_station(
         station = await stack.enter_async_context(supervisor.running())
         if context.config.web.enabled:
             await _wait_for_page(context.config.web, station)
-        async with _waiting_for_mqtt(context):
+        try:
             yield stack.enter_context(closing(PlcFeeder(context.config.plc, deadline_ms))), station
+        except asyncio.CancelledError:
+            await _wait_for_broker(context, _MQTT_TIMEOUT_AFTER_CTRL_C_MS)
+            raise
+        await _wait_for_broker(context, _MQTT_TIMEOUT_MS)
 
 
 async def _wait_for_page(web: WebConfig, station: asyncio.Task[None]) -> None:
@@ -125,19 +129,8 @@ async def wait_until_ready(feeder: PlcFeeder, station: asyncio.Task[None]) -> No
         await feeder.scan()
 
 
-@asynccontextmanager
-async def _waiting_for_mqtt(context: StationContext) -> AsyncIterator[None]:
-    """Waits for the last results to be published, because a demo's folder may be deleted when it ends."""
-    try:
-        yield
-    except asyncio.CancelledError:
-        await _wait_for_broker(context, _MQTT_TIMEOUT_AFTER_CTRL_C_MS)
-        raise
-    await _wait_for_broker(context, _MQTT_TIMEOUT_MS)
-
-
 async def _wait_for_broker(context: StationContext, timeout_ms: int) -> None:
-    """Waits until the broker has every result, or has taken none for a while."""
+    """Waits until the broker has every result, or has stopped taking them. The demo's folder may be deleted next."""
     least, since_ms = math.inf, now_ms()
     while context.config.mqtt and least and now_ms() - since_ms < timeout_ms:
         await asyncio.sleep(_LAST_PART_S)

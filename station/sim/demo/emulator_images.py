@@ -31,7 +31,7 @@ class EmulatorImages:
         return (self.station / _FOLDER).is_dir()
 
     def set_up(self, views: Sequence[View]) -> dict[str, CameraConfig]:
-        """Make the files, and return the cameras for the station file."""
+        """Creates the files, and returns the cameras for the station file."""
         cameras: dict[str, CameraConfig] = {}
         for view in views:
             if view.camera not in cameras:
@@ -52,7 +52,7 @@ class EmulatorImages:
         """A frame that is missing, or that the camera would crop or fill up, becomes a failed grab."""
         for view in recipe.views:
             frame = frames[view.name]
-            _fill(self.file_of(view), frame if frame is not None and _fits(frame, view) else None)
+            _write_frame(self.file_of(view), frame if frame is not None and _fits(frame, view) else None)
 
     def select_view(self, images: Path, view: View) -> None:
         self.file_of(view).touch()
@@ -62,7 +62,7 @@ class EmulatorImages:
     def showing(self, images: Path, view: View, frame: Array) -> Iterator[None]:
         """Shows another image for a while, as if it were held in front of the part."""
         file = images.with_suffix(".tiff")
-        _fill(file, frame)
+        _write_frame(file, frame)
         link_for_emulator(images, file)
         try:
             yield
@@ -70,7 +70,7 @@ class EmulatorImages:
             self.select_view(images, view)
 
 
-def _fill(path: Path, frame: Array | None) -> None:
+def _write_frame(path: Path, frame: Array | None) -> None:
     data = b"" if frame is None else encode_image(frame, ".tiff")
     path.touch()
     # Emptying the file first would make Linux flush it to disk, which holds up the station's next commit.

@@ -38,7 +38,6 @@ _PASSWORD_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 class DemoLogin:
     """Holds a user that the demo has created for its page."""
 
-    role: Role
     name: str
     password: str
 
@@ -53,14 +52,14 @@ class DemoListener:
 
 
 class InteractiveDemo:
-    """Feeds parts and masters whenever the station is ready for them. `samples` is set if `parts` are rendered."""
+    """Feeds parts and masters whenever the station is ready for them. `rendered_set` is set if `parts` are rendered."""
 
     def __init__(
         self,
         folder: Path,
         loaded_recipe: LoadedRecipe,
         parts: Iterator[PartFrames],
-        samples: RenderedSet | None,
+        rendered_set: RenderedSet | None,
         inference: InferenceConfig,
         options: DemoOptions = DEFAULT_OPTIONS,
     ) -> None:
@@ -69,36 +68,31 @@ class InteractiveDemo:
             self.context = options.resumed(folder, loaded_recipe.name, page=True)
         else:
             create_demo_folder(folder, loaded_recipe)
-            files = copy_with_examples(folder, loaded_recipe, _masters(loaded_recipe, samples))
+            files = copy_with_examples(folder, loaded_recipe, _masters(loaded_recipe, rendered_set))
             self.context = write_demo_station(folder, loaded_recipe.name, files, inference, options, page=True)
-        self._supply = PartSupply(loaded_recipe.name, parts, samples)
+        self._supply = PartSupply(loaded_recipe.name, parts, rendered_set)
         self._drift: SimulatedDrift | None = None
         self._last_status: LineStatus | None = None
         self._in_view: PartRequest | None = None
         self._due_since_ms = 0.0
 
     def add_users(self) -> list[DemoLogin]:
-        logins = [
-            DemoLogin(role, f"{role}1", "".join(secrets.choice(_PASSWORD_LETTERS) for _ in range(12))) for role in Role
-        ]
-        for login in logins:
-            add_user(self.context, DEMO, login.name, login.role, login.password)
+        logins = []
+        for role in Role:
+            name, password = f"{role}1", "".join(secrets.choice(_PASSWORD_LETTERS) for _ in range(12))
+            add_user(self.context, DEMO, name, role, password)
+            logins.append(DemoLogin(name, password))
         return logins
 
-    def wear_out(self, cause: DriftCause, samples: RenderedSet) -> None:
+    def start_drift(self, cause: DriftCause, rendered_set: RenderedSet) -> None:
         """Starts a simulated drift. It first releases the recipe, because the drift limits come from a release."""
         from station.operations.recipes.release import release_recipe
 
         with tempfile.TemporaryDirectory(dir=self.context.folder) as folder:
-            for _ in samples.write(Path(folder), RENDERED_PARTS, masks=False):
+            for _ in rendered_set.write(Path(folder), RENDERED_PARTS, masks=False):
                 pass
-            release_recipe(
-                self.context,
-                DEMO,
-                self.loaded_recipe.name,
-                images=Path(folder),
-                reason="a demonstration on rendered parts",
-            )
+            reason = "a demonstration on rendered parts"
+            release_recipe(self.context, DEMO, self.loaded_recipe.name, images=Path(folder), reason=reason)
         self._drift = SimulatedDrift(cause)
 
     async def run(self, count: int, pause_s: float, listener: DemoListener, *, until_stop: bool = False) -> None:
@@ -113,7 +107,7 @@ class InteractiveDemo:
                 if status and self._in_view != PartRequest.of(status) and feeder.has_taken_all_shots():
                     self._in_view = PartRequest.of(status)
                     name = await feeder.poll_during(asyncio.to_thread(belt.present_next, self._in_view))
-                elif status and self._in_view == PartRequest.of(status) and await _takes_a_part(feeder, status):
+                elif status and self._in_view == PartRequest.of(status) and await _is_ready_for_part(feeder, status):
                     master = PartRequest.of(status).master is not None
                     listener.answer(await feeder.feed(next(part_ids), name, status.recipe.number, master=master))
                     count, self._in_view = count - (not master), None
@@ -142,11 +136,13 @@ class InteractiveDemo:
             self._due_since_ms = now_ms()
 
 
-def _masters(loaded_recipe: LoadedRecipe, samples: RenderedSet | None) -> MasterCheckSettings | None:
-    if not samples:
+def _masters(loaded_recipe: LoadedRecipe, rendered_set: RenderedSet | None) -> MasterCheckSettings | None:
+    if not rendered_set:
         return None
     is_example = bool(loaded_recipe.models) and all(files.manifest.example for files in loaded_recipe.models.values())
-    return loaded_recipe.recipe.masters or (masters_for(loaded_recipe.recipe, samples.renderer) if is_example else None)
+    return loaded_recipe.recipe.masters or (
+        masters_for(loaded_recipe.recipe, rendered_set.renderer) if is_example else None
+    )
 
 
 def needs_a_person(masters: MasterStatus) -> bool:
@@ -155,15 +151,13 @@ def needs_a_person(masters: MasterStatus) -> bool:
     return masters.due == "failed" and not (causes and min(causes) >= Reason.GRAB_FAILED)
 
 
-async def _takes_a_part(feeder: PlcFeeder, status: LineStatus) -> bool:
+async def _is_ready_for_part(feeder: PlcFeeder, status: LineStatus) -> bool:
     """Reads the registers again, because a person may have changed something in the meantime."""
     await feeder.scan()
     block = feeder.status
     is_current = (block.state, block.recipe) == (status.state, status.recipe.number)
-    has_asked = (
-        feeder.plc.armed and status.state == StationState.CHECKING_MASTERS and bool(PartRequest.of(status).master)
-    )
-    return is_current and feeder.has_taken_all_shots() and (feeder.plc.ready or has_asked)
+    wants_master = feeder.plc.armed and bool(PartRequest.of(status).master)
+    return is_current and feeder.has_taken_all_shots() and (feeder.plc.ready or wants_master)
 
 
 def _state_summary(status: LineStatus) -> object:

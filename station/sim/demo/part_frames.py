@@ -9,7 +9,7 @@ from pathlib import Path
 
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
-from station.sim.parts.rendered_set import RenderedSet, in_file_names
+from station.sim.parts.rendered_set import RenderedSet, escape_view_name
 from station.system.image_files import read_frame
 
 RENDERED_PARTS = 30
@@ -23,14 +23,14 @@ class PartFrames:
     frames: Mapping[str, Array | None]
 
 
-def rendered_parts(samples: RenderedSet) -> Iterator[PartFrames]:
+def rendered_parts(rendered_set: RenderedSet) -> Iterator[PartFrames]:
     """Rendering takes longer than inspecting, so the same few parts come round again."""
 
     @lru_cache(RENDERED_PARTS)
     def pictures(index: int) -> PartFrames:
-        part = samples.part(index)
+        part = rendered_set.part(index)
         frames = {view: shot.frame for view, shot in part.shots.items()}
-        return PartFrames(f"rendered {samples.renderer.noun} ({part.label})", frames)
+        return PartFrames(f"rendered {rendered_set.renderer.noun} ({part.label})", frames)
 
     return (pictures(index % RENDERED_PARTS) for index in count())
 
@@ -45,7 +45,7 @@ def photographed_parts(files: Sequence[Path], views: Sequence[str]) -> Iterator[
 
 
 def _by_part(files: Sequence[Path], views: Sequence[str]) -> dict[str, dict[str, Path]]:
-    endings = {in_file_names(view): view for view in views}
+    endings = {escape_view_name(view): view for view in views}
     of_a_view = re.compile(f"(.*?)_({'|'.join(map(re.escape, endings))})")
     parts: dict[str, dict[str, Path]] = {}
     for file in files:

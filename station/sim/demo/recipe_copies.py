@@ -14,7 +14,7 @@ from station.vision.calibration.values import calibration_name, measured_calibra
 
 
 def copy_with_examples(folder: Path, first: LoadedRecipe, masters: MasterCheckSettings | None) -> list[Path]:
-    """Copies of one recipe, and of the shipped ones whose name and number it leaves free."""
+    """Copies one recipe, and each shipped recipe that has another name and another number."""
     files = [copy_recipe(folder, first, masters)]
     for file in RecipeLibrary(SHIPPED_FOLDER, SHIPPED_FOLDER).recipes():
         other = load_recipe(file)
@@ -46,7 +46,6 @@ def copy_recipe(folder: Path, loaded_recipe: LoadedRecipe, masters: MasterCheckS
 
 def _point_at_models(region: dict[str, Any], loaded_recipe: LoadedRecipe) -> None:
     for section in (each for each in (region, region.get("anomaly")) if each and each.get("model")):
-        if (
-            home := loaded_recipe.models[section["model"]].onnx.parent.resolve()
-        ) != SHIPPED_FOLDER / "models" / section["model"]:
+        home = loaded_recipe.models[section["model"]].onnx.parent.resolve()
+        if home != SHIPPED_FOLDER / "models" / section["model"]:
             section["model"] = str(home)

@@ -2,6 +2,8 @@
 
 import re
 from collections import deque
+from functools import reduce
+from operator import xor
 
 
 class SimulatedDollarUnit:
@@ -53,7 +55,4 @@ class SimulatedDollarUnit:
 
 
 def _with_checksum(body: bytes) -> bytes:
-    checksum = 0
-    for byte in body:
-        checksum ^= byte
-    return body + b"%02X" % checksum
+    return body + b"%02X" % reduce(xor, body, 0)

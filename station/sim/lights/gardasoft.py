@@ -17,7 +17,7 @@ class _GardasoftError(Exception):
 
 @dataclass(frozen=True)
 class _GardasoftChannel:
-    """As it leaves the factory, a channel is lit."""
+    """One channel's settings. The defaults are the factory's, with which the light is on."""
 
     pulsed: bool = False
     percent: float = 50
@@ -36,7 +36,7 @@ class SimulatedGardasoftUnit:
         self.echoes = True
         self.rated = True
         self.received: deque[bytes] = deque(maxlen=1000)
-        self._flash = dict.fromkeys(range(1, channels + 1), _GardasoftChannel()), False
+        self._saved = dict.fromkeys(range(1, channels + 1), _GardasoftChannel()), False
         self._commands: dict[str, tuple[Callable[..., str | None], set[int]]] = {
             "VR": (lambda: self.version, {0}),
             "RS": (self._set_steady, {2}),
@@ -49,7 +49,7 @@ class SimulatedGardasoftUnit:
         self.power_cycle()
 
     def power_cycle(self) -> None:
-        self._channels, self.internal_trigger = dict(self._flash[0]), self._flash[1]
+        self._channels, self.internal_trigger = dict(self._saved[0]), self._saved[1]
         self._ignores_triggers_until_ms: dict[int, float] = {}
         self._pending = b""
         self.event: tuple[int, int] | None = None
@@ -62,9 +62,8 @@ class SimulatedGardasoftUnit:
         state = self._channels[channel]
         if not state.pulsed or at_ms < self._ignores_triggers_until_ms.get(channel, 0):
             return False
-        self._ignores_triggers_until_ms[channel] = at_ms + max(
-            state.width_ms / _limit(state.percent)[1], state.retrigger_ms
-        )
+        period_ms = max(state.width_ms / _limit(state.percent)[1], state.retrigger_ms)
+        self._ignores_triggers_until_ms[channel] = at_ms + period_ms
         return True
 
     def receive(self, data: bytes) -> bytes:
@@ -125,7 +124,7 @@ class SimulatedGardasoftUnit:
         return f"Evt{event[0]},{event[1]}" if event else None
 
     def _save(self) -> None:
-        self._flash = dict(self._channels), self.internal_trigger
+        self._saved = dict(self._channels), self.internal_trigger
 
     def _channel(self, text: str) -> int:
         if _number(text) not in self._channels:

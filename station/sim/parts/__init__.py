@@ -1,1 +1,1 @@
-"""Renders images of parts with and without defects. Each kind of part has one file, listed in `catalogue.py`."""
+"""Renders images of parts with and without defects. Each kind of part has one file, listed in `rendered_set.py`."""

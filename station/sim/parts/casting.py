@@ -10,7 +10,7 @@ from numpy.random import Generator
 from station.domain.arrays import Array
 from station.sim.parts.defects import ScratchShape, axes, cavity, furrow, stamp
 from station.sim.parts.renderer import RenderedView, Renderer
-from station.sim.parts.texture import bell, blur, exposed, grain, marked, mottle, ramp
+from station.sim.parts.texture import bell, blur, defect_mask, grain, mottle, ramp, with_sensor_noise
 
 DEFECTS = ("burr", "hole", "scratch")
 FRAME_SIZE = (800, 600)  # width, height
@@ -36,7 +36,7 @@ class _CastingFace:
 def render_casting(seed: int, defects: Sequence[str] = ()) -> RenderedView:
     """The seed alone fixes the part, its place and the noise. The mask covers all of `defects`."""
     rng = np.random.default_rng(seed)
-    face = _cast(rng)
+    face = _good_face(rng)
     for defect in defects:
         marks = np.random.default_rng([seed, 1 + DEFECTS.index(defect)])
         for _ in range(marks.choice([1, 2, 3], p=[0.65, 0.25, 0.1])):
@@ -50,10 +50,10 @@ def render_casting(seed: int, defects: Sequence[str] = ()) -> RenderedView:
     scene[area] += (face.grey - scene[area]) * outline
     damage = np.zeros_like(scene)
     damage[area] = face.damage
-    return RenderedView(exposed(rng, blur(scene, 0.55)), marked(damage))
+    return RenderedView(with_sensor_noise(rng, blur(scene, 0.55)), defect_mask(damage))
 
 
-def _cast(rng: Generator) -> _CastingFace:
+def _good_face(rng: Generator) -> _CastingFace:
     along, across = axes(rng.uniform(0, 2 * np.pi), _CANVAS)
     radius, bearing = np.hypot(along, across) * rng.uniform(0.99, 1.01), np.arctan2(across, along)
     towards_light = axes(rng.uniform(0, 2 * np.pi), _CANVAS)[0]

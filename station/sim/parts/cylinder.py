@@ -10,7 +10,7 @@ from numpy.random import Generator
 from station.domain.arrays import Array
 from station.sim.parts.defects import ScratchShape, axes, cavity, furrow, stamp
 from station.sim.parts.renderer import RenderedView, Renderer
-from station.sim.parts.texture import bell, exposed, grain, looped, marked, ramp
+from station.sim.parts.texture import bell, defect_mask, grain, ramp, seamless, with_sensor_noise
 
 DEFECTS = ("chatter_mark", "sand_hole", "scratch")
 FRAME_SIZE = (1024, 800)  # width, height
@@ -45,8 +45,8 @@ def render_cylinder(seed: int, defects: Sequence[CylinderDefect] = ()) -> list[R
     for number, defect in enumerate(defects):
         room = _HALF_GROOVE - 8 - defect.length_mm / MM_PER_PIXEL / 2
         place = round(_ROWS / 2 + defect.offset * room), round(defect.degrees / 360 * _AROUND)
-        _mark(np.random.default_rng([seed, 1, number]), defect, place, bore, damage)
-    return [_shoot(rng, bore, damage, shot * _PITCH) for shot in range(SHOTS)]
+        _add_defect(np.random.default_rng([seed, 1, number]), defect, place, bore, damage)
+    return [_render_shot(rng, bore, damage, shot * _PITCH) for shot in range(SHOTS)]
 
 
 def _bore(rng: Generator) -> Array:
@@ -62,7 +62,7 @@ def _bore(rng: Generator) -> Array:
     feed = rng.uniform(0.02, 0.045) * np.sin(past_edge * rng.uniform(0.45, 0.7))
     finish = 0.04 * grain(rng, shape, 260, 2.4) + 0.055 * grain(rng, shape, 5, 3.5) + 0.025 * grain(rng, shape, 110, 45)
     finish *= rng.uniform(0.8, 1.25)
-    return np.asarray(profile * (1 + feed + looped(finish.T, _OVERLAP).T), dtype=np.float32)
+    return np.asarray(profile * (1 + feed + seamless(finish.T, _OVERLAP).T), dtype=np.float32)
 
 
 def _scuff_walls(rng: Generator, bore: Array) -> None:
@@ -71,10 +71,10 @@ def _scuff_walls(rng: Generator, bore: Array) -> None:
     for _ in range(rng.integers(5, 10)):
         defect = CylinderDefect(str(rng.choice(DEFECTS)), rng.uniform(0.8, 2.2), 0)
         row = _ROWS // 2 + rng.choice([-1, 1]) * rng.integers(_HALF_GROOVE + 110, _ROWS // 2 - 70)
-        _mark(rng, defect, (int(row), int(rng.integers(_AROUND))), bore, unrecorded)
+        _add_defect(rng, defect, (int(row), int(rng.integers(_AROUND))), bore, unrecorded)
 
 
-def _mark(rng: Generator, defect: CylinderDefect, place: tuple[int, int], bore: Array, damage: Array) -> None:
+def _add_defect(rng: Generator, defect: CylinderDefect, place: tuple[int, int], bore: Array, damage: Array) -> None:
     length = defect.length_mm / MM_PER_PIXEL
     half = int(0.65 * length) + 12
     columns = np.arange(place[1] - half, place[1] + half) % _AROUND
@@ -101,7 +101,7 @@ def _chatter_mark(rng: Generator, metal: Array, length: float) -> tuple[Array, A
 _PAINTERS = {"chatter_mark": _chatter_mark, "sand_hole": cavity, "scratch": _scratch}
 
 
-def _shoot(rng: Generator, bore: Array, damage: Array, left: int) -> RenderedView:
+def _render_shot(rng: Generator, bore: Array, damage: Array, left: int) -> RenderedView:
     """The light sits beside the lens, and falls off towards the picture's sides."""
     width, height = FRAME_SIZE
     top = int(rng.integers(2 * _PLAY + 1))
@@ -111,7 +111,7 @@ def _shoot(rng: Generator, bore: Array, damage: Array, left: int) -> RenderedVie
     )
     x, y = np.linspace(-1, 1, width, dtype=np.float32), np.linspace(-1, 1, height, dtype=np.float32)[:, None]
     light = rng.uniform(0.92, 1.06) * (1 - rng.uniform(0.15, 0.3) * (x - rng.uniform(-0.15, 0.15)) ** 2)
-    return RenderedView(exposed(rng, seen * light * (1 - 0.3 * y**2)), marked(covered))
+    return RenderedView(with_sensor_noise(rng, seen * light * (1 - 0.3 * y**2)), defect_mask(covered))
 
 
 def _render_with_defect(seed: int, defect: str | None) -> Sequence[RenderedView]:

@@ -10,14 +10,27 @@ from pathlib import Path
 from station.config.yaml_file import YamlFile
 from station.domain.errors import InputError
 from station.recipe.schema import MasterCheckSettings, MasterPart, Recipe
-from station.sim.parts.catalogue import RENDERERS
+from station.sim.parts.casting import CASTING
+from station.sim.parts.cylinder import CYLINDER
 from station.sim.parts.renderer import RenderedView, Renderer
+from station.sim.parts.spool import SPOOL
+from station.sim.parts.spool_scan import SPOOL_SCAN
+from station.sim.parts.tile import TILE
 from station.system.image_files import write_image, write_rendered
 from station.system.image_folders import PARTS_FILE, require_empty
 from station.vision.model_spec import GOOD
 
 _SEEDS_PER_SET = 1_000_000
 _INTERVAL_MINUTES = 60
+
+# The renderer for the parts that each shipped model inspects.
+RENDERERS: dict[str, Renderer] = {
+    "magnetic-tile": TILE,
+    "valve-spool": SPOOL,
+    "casting": CASTING,
+    "brake-cylinder": CYLINDER,
+    "spool-scan": SPOOL_SCAN,
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +44,7 @@ class RenderedPart:
 
 @dataclass(frozen=True)
 class RenderedSet:
-    """Is an endless, repeatable series of rendered parts. Sets with different seeds share no part."""
+    """An endless, repeatable series of rendered parts. Sets with different seeds share no part."""
 
     renderer: Renderer
     views: tuple[str, ...]
@@ -39,7 +52,7 @@ class RenderedSet:
 
     @classmethod
     def of(cls, recipe_file: Path, seed: int = 0) -> "RenderedSet":
-        """The recipe's models say what it looks at. They need not exist yet."""
+        """Chooses the renderer by the names of the recipe's models, which need not exist yet."""
         views = YamlFile(recipe_file).read(Recipe).views
         for model in (region.model for view in views for region in view.regions):
             if model in RENDERERS:
@@ -59,7 +72,7 @@ class RenderedSet:
         return RenderedPart(f"{self.renderer.noun.replace(' ', '-')}{index:05}", label, shots)
 
     def write(self, folder: Path, count: int, *, masks: bool = True) -> Iterator[RenderedPart]:
-        """Write the parts, yielding each."""
+        """Writes the parts, and yields each one."""
         require_empty(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / PARTS_FILE).open("w", newline="", encoding="utf-8") as file:
@@ -70,15 +83,15 @@ class RenderedSet:
                 yield part
 
 
-def in_file_names(view: str) -> str:
-    """A view's name is any text, and may hold what a file's cannot."""
+def escape_view_name(view: str) -> str:
+    """Escapes the characters of a view's name that a file's name cannot have."""
     return re.sub(r'[\x00-\x1f"%*/:<>?\\|]', lambda found: f"%{ord(found[0]):02X}", view)
 
 
 def _write_shots(folder: Path, part: RenderedPart, *, masks: bool) -> Iterator[list[str]]:
     for view, shot in part.shots.items():
         label = part.label if shot.mask.any() else GOOD
-        path = folder / f"{part.name}_{in_file_names(view) if len(part.shots) > 1 else label}.tiff"
+        path = folder / f"{part.name}_{escape_view_name(view) if len(part.shots) > 1 else label}.tiff"
         write_rendered(path, shot.frame)
         if masks and label != GOOD:
             write_image(path.with_suffix(".png"), shot.mask)
@@ -93,15 +106,14 @@ def masters_for(recipe: Recipe, renderer: Renderer) -> MasterCheckSettings:
     return MasterCheckSettings.model_validate({"interval_minutes": _INTERVAL_MINUTES, "parts": [good, bad]})
 
 
-def part_for(master: MasterPart, recipe: Recipe, samples: RenderedSet) -> RenderedPart:
+def part_for(master: MasterPart, recipe: Recipe, rendered_set: RenderedSet) -> RenderedPart:
     """Renders a master part. If no defect gives the master's verdict, it uses the first defect, and the check fails."""
     if master.verdict == "accept":
-        return samples.part(0)
-    defects = samples.renderer.defects
-    fitting = (
-        [master.kind] if master.kind else [kind for kind in defects if _verdict_on(recipe, kind) == master.verdict]
-    )
-    return samples.part(1 + 2 * next((n for n, kind in enumerate(defects) if kind in fitting), 0))
+        return rendered_set.part(0)
+    defects = rendered_set.renderer.defects
+    by_verdict = [kind for kind in defects if _verdict_on(recipe, kind) == master.verdict]
+    fitting = [master.kind] if master.kind else by_verdict
+    return rendered_set.part(1 + 2 * next((n for n, kind in enumerate(defects) if kind in fitting), 0))
 
 
 def _verdict_on(recipe: Recipe, defect: str) -> str:

@@ -43,7 +43,7 @@ def render_spool(seed: int, defect: str | None = None) -> tuple[Array, Array]:
     rng = np.random.default_rng(seed)
     profile = turned_profile(rng)
     outline = _outline(profile)
-    steel = _grind(rng, profile)
+    steel = _good_surface(rng, profile)
     damage = add_defects(seed, defect, steel)
 
     frame = _ground(rng)
@@ -83,7 +83,7 @@ def _outline(profile: SpoolProfile) -> Array:
     return ramp(inside, -0.5, 0.9)
 
 
-def _grind(rng: Generator, profile: SpoolProfile) -> Array:
+def _good_surface(rng: Generator, profile: SpoolProfile) -> Array:
     """The lit surface of a good part, in grey levels."""
     x = _offsets(_CANVAS[1]) / (LENGTH / 2)
     height = np.clip(_offsets(_CANVAS[0])[:, None] / profile.radius, -1, 1)
@@ -103,7 +103,7 @@ def _grind(rng: Generator, profile: SpoolProfile) -> Array:
     wall = ramp(np.abs(profile.slope), 0.1, 0.9)
     corner = ramp(np.gradient(-profile.slope), 0.05, 0.5)
     steel *= 1 - wall * (0.33 + 0.14 * np.sign(profile.slope)) + 0.4 * corner
-    speckle(rng, steel)
+    add_dust(rng, steel)
     # A soft floor leaves some texture in the shade, where a hard one would leave it flat.
     return np.asarray((steel**4 + float(_DARKEST_STEEL) ** 4) ** 0.25, dtype=np.float32)
 
@@ -119,7 +119,7 @@ def _strobe(rng: Generator, facing: Array, square_on: Array, x: Array) -> tuple[
     return power * (48 + 56 * square_on), power * gloss
 
 
-def speckle(rng: Generator, steel: Array) -> None:
+def add_dust(rng: Generator, steel: Array) -> None:
     """Add the few faint specks of dust that every part carries and that are no reason to reject it."""
     reach = np.hypot(_offsets(13), _offsets(13)[:, None])
     for _ in range(rng.integers(3, 10)):

@@ -15,10 +15,10 @@ from station.sim.parts.spool import (
     MM_PER_PIXEL,
     SpoolProfile,
     add_defects,
-    speckle,
+    add_dust,
     turned_profile,
 )
-from station.sim.parts.texture import grain, looped, ramp
+from station.sim.parts.texture import grain, ramp, seamless
 
 SENSOR_WIDTH, LINES = 1280, 1536
 MM_PER_LINE = 0.03
@@ -34,7 +34,7 @@ def render_scan(seed: int, defect: str | None = None) -> list[RenderedView]:
     """As with the lying spool, a defective frame is the same seed's good frame with one to three marks added."""
     rng = np.random.default_rng(seed)
     profile = turned_profile(rng)
-    steel = _grind(rng, profile)
+    steel = _good_surface(rng, profile)
     damage = add_defects(seed, defect, steel)
 
     width, outline = len(profile.to_end), ramp(profile.to_end, -0.5, 0.9)
@@ -49,15 +49,15 @@ def render_scan(seed: int, defect: str | None = None) -> list[RenderedView]:
     light[on_part] += (scanned(steel) - light[on_part]) * outline
     mask = np.zeros(light.shape, np.uint8)
     mask[on_part][(scanned(damage) > 0.4) & (outline > 0.99)] = 255
-    return [RenderedView(_sense(rng, light), mask)]
+    return [RenderedView(_line_sensor_image(rng, light), mask)]
 
 
 def _around(rng: Generator, width: int, cell_x: float, cell_y: float) -> Array:
     """Grain that meets itself after one turn."""
-    return looped(grain(rng, (_AROUND + _BLEND, width), cell_x, cell_y), _BLEND)
+    return seamless(grain(rng, (_AROUND + _BLEND, width), cell_x, cell_y), _BLEND)
 
 
-def _grind(rng: Generator, profile: SpoolProfile) -> Array:
+def _good_surface(rng: Generator, profile: SpoolProfile) -> Array:
     """One turn of a good part, in square pixels. Every line is seen square on, so there are no limbs or highlights."""
     width = len(profile.radius)
     x = np.linspace(-1, 1, width, dtype=np.float32)
@@ -74,11 +74,11 @@ def _grind(rng: Generator, profile: SpoolProfile) -> Array:
     wall = ramp(np.abs(profile.slope), 0.1, 0.9)
     lit += wall * (chamfer * (rng.uniform(205, 230) - lit) - (1 - chamfer) * 0.35 * lit)
     steel = np.asarray(lit * runout * (1 + texture * (1 - 0.6 * wall)), dtype=np.float32)
-    speckle(rng, steel)
+    add_dust(rng, steel)
     return steel
 
 
-def _sense(rng: Generator, light: Array) -> Array:
+def _line_sensor_image(rng: Generator, light: Array) -> Array:
     """Each pixel of the one row has its own gain, which draws faint stripes down the frame."""
     gain = 1 + 0.006 * rng.standard_normal(SENSOR_WIDTH, dtype=np.float32)
     noise = rng.standard_normal(light.shape, dtype=np.float32) * (0.8 + 0.007 * light)

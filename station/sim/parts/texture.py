@@ -20,7 +20,7 @@ def mottle(rng: Generator, shape: tuple[int, ...], cell: float) -> Array:
     return 0.9 * coarse + 0.5 * middle + 0.3 * fine
 
 
-def looped(noise: Array, blend: int) -> Array:
+def seamless(noise: Array, blend: int) -> Array:
     """Fade the last `blend` rows into the first, so that the rest meets itself with the same spread all the way."""
     angle = np.linspace(0, np.pi / 2, blend, dtype=np.float32)[:, None]
     noise[:blend] = noise[:blend] * np.sin(angle) + noise[-blend:] * np.cos(angle)
@@ -43,12 +43,12 @@ def blur(image: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(image, (0, 0), sigma)
 
 
-def exposed(rng: Generator, scene: Array) -> Array:
+def with_sensor_noise(rng: Generator, scene: Array) -> Array:
     """Grey levels as a Mono8 sensor gives them, with noise that grows with the light."""
     noise = rng.standard_normal(scene.shape, dtype=np.float32) * (0.9 + 0.007 * scene)
     return np.asarray(np.clip(scene + noise + 0.5, 0, 255), dtype=np.uint8)
 
 
-def marked(damage: Array) -> Array:
+def defect_mask(damage: Array) -> Array:
     """A mask that is 255 where the damage covers enough of a pixel to be seen."""
     return np.asarray((damage > 0.4) * np.uint8(255))

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from station.domain.arrays import Array
 from station.sim.parts.defects import cavity, stamp
 from station.sim.parts.renderer import RenderedView, Renderer
-from station.sim.parts.texture import bell, blur, exposed, grain, marked, mottle, ramp
+from station.sim.parts.texture import bell, blur, defect_mask, grain, mottle, ramp, with_sensor_noise
 
 DEFECTS = ("blowhole", "break", "crack", "fray", "uneven")
 FRAME_SIZE = (480, 320)  # width, height
@@ -30,7 +30,7 @@ def render_tile(seed: int, defect: str | None = None) -> Sequence[RenderedView]:
         turned = np.s_[:: marks.choice([-1, 1]), :: marks.choice([-1, 1])]
         look, damage[turned] = _PAINTERS[defect](marks, face[turned].copy())
         face[turned] += (look - face[turned]) * damage[turned]
-    return [RenderedView(exposed(rng, blur(face * _light(rng), 0.5)), marked(damage))]
+    return [RenderedView(with_sensor_noise(rng, blur(face * _light(rng), 0.5)), defect_mask(damage))]
 
 
 def _ground(rng: Generator, coarseness: float) -> Array:

@@ -60,12 +60,12 @@ class PlcPart:
 
     @property
     def gate(self) -> Verdict:
-        """The gate rests at reject."""
+        """Where the part goes. Without a valid result, both gates stay shut and it is rejected."""
         return Verdict(self.result.verdict) if self.result and not self.refusal else Verdict.REJECT
 
 
 def _since(now_ms: int, then_ms: int) -> int:
-    """Is never negative, so after a step back of the clock, everything counts as very old."""
+    """The result is never negative. So after a step back of the clock, everything counts as very old."""
     return (now_ms - then_ms) % CLOCK_RANGE
 
 
@@ -98,7 +98,7 @@ class _RejectReports:
             self._waiting.append((part.run, refusal.code * REPORT_RANGE + part.trigger % REPORT_RANGE))
 
     def begin_run(self, run: int) -> None:
-        """What the station had not taken is written again."""
+        """A report that the station had not read is written again."""
         self.value, self._run = 0, run
 
     def advance(self, now_ms: int, echoed_ms: int) -> None:
@@ -192,7 +192,7 @@ class SimulatedPlc:
     def scan(self, now_ms: int, status: StationBlock, *, interrupted: bool = False) -> list[PlcPart]:
         """Take the last block read, however old, and return the parts that have reached the accept gate.
 
-        `interrupted` tells of what the clock cannot show: a stopped belt, or a stop in which the clock stood too.
+        `interrupted` reports what the clock cannot show: the belt stopped, or the PLC stopped with its clock.
         """
         if self._scanned_ms is None:
             self._scanned_ms = now_ms
@@ -200,10 +200,10 @@ class SimulatedPlc:
             self._arm(now_ms)
         pause_ms, self._scanned_ms = _since(now_ms, self._scanned_ms), now_ms
         if interrupted or self._has_stalled(pause_ms):
-            self._lose_track(now_ms)
+            self._mark_interrupted(now_ms)
         self.state = self.check_in = self.notice = 0
         if self._is_fresh(now_ms, status):
-            self._take(now_ms, status)
+            self._read_status(now_ms, status)
         if not self._echo.tick(now_ms):
             self._arm(now_ms)
         self._move_parts(now_ms, all_gone=pause_ms > self._travel_ms)
@@ -214,7 +214,7 @@ class SimulatedPlc:
         arrived, self._arrived = self._arrived, []
         return arrived
 
-    def _take(self, now_ms: int, status: StationBlock) -> None:
+    def _read_status(self, now_ms: int, status: StationBlock) -> None:
         if status.heartbeat != self._last_heartbeat:
             self._last_heartbeat = status.heartbeat
             self._heartbeat.start(now_ms)
@@ -223,7 +223,7 @@ class SimulatedPlc:
         self.ready = self.armed and bool(status.ready)
         if not self.armed:
             return
-        # A block that a dead link left behind is no new echo.
+        # After the link fails, the last block stays in the registers. It must not count as a new echo.
         if status.plc_clock != self._last_echo:
             self._last_echo = status.plc_clock
             self._echo.start(now_ms)
@@ -231,7 +231,7 @@ class SimulatedPlc:
             self.outcome = status.outcome or CommandOutcome.FAILED
         self._reports.advance(now_ms, status.plc_clock)
         for part in self._parts:
-            # The first result decides: asked again as its block ages, a too early exposure would come to look right.
+            # Only the first result counts. As its block ages, an exposure that was too early would look right.
             if part.refusal == PlcRejectCause.NO_RESULT and self._is_timely(now_ms, part):
                 for result in status.results:
                     if self._is_for(part, status, result):
@@ -257,7 +257,7 @@ class SimulatedPlc:
         self._spacing.start(now_ms)
         self._spacing_refusal = PlcRejectCause.TOO_CLOSE
 
-    def _lose_track(self, now_ms: int) -> None:
+    def _mark_interrupted(self, now_ms: int) -> None:
         for part in self._parts:
             part.position_refusal = PlcRejectCause.INTERRUPTED
         while self._reworks:

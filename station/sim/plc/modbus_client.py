@@ -13,10 +13,10 @@ from station.domain.plc_interface import PlcBlock, StationBlock
 class PlcModbusClient:
     """Exchanges the register blocks with a station. Create it on the running event loop."""
 
-    def __init__(self, config: TcpServerConfig, timeout_s: float = 1) -> None:
+    def __init__(self, config: TcpServerConfig) -> None:
         self._config = config
         self._client = AsyncModbusTcpClient(
-            str(config.address), port=config.port, timeout=timeout_s, retries=0, reconnect_delay=0
+            str(config.address), port=config.port, timeout=1, retries=0, reconnect_delay=0
         )
 
     async def exchange(self, block: PlcBlock) -> StationBlock | None:

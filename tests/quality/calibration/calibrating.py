@@ -14,22 +14,23 @@ from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
 from station.line.calibration import run_calibration_step
 from station.recipe.loading import load_recipe
-from station.sim.calibration_targets import CARD, WHITE, Optics, dots
+from station.sim.calibration_targets import CARD, WHITE, dots
 from station.system.stopwatch import Stopwatch
 from station.vision.calibration.shading import ShadingCorrection
 from station.vision.calibration.values import CalibrationStep
 from station.vision.steps.cutting import cut_region
 from tests.kit import TOY, plate, write_model, write_recipe
+from tests.sim.optics import FlawedOptics
 
 FITTER = Actor("maintenance1", "page")
-AREA = Optics((400, 320), (0.05, 0.05), vignetting=0.3, radial=(-0.05, 0), black=6)
+AREA = FlawedOptics((400, 320), (0.05, 0.05), vignetting=0.3, radial=(-0.05, 0), black=6)
 SCAN = replace(AREA, mm_per_pixel=(0.05, 0.07), scan=True, stripes=0.015)
 
 
 def random_optics(seed, size, *, scan):
     rng = np.random.default_rng(seed)
     across = rng.uniform(0.015, 0.035)
-    return Optics(
+    return FlawedOptics(
         size,
         (across, across * (rng.uniform(0.6, 1.3) if scan else 1)),
         scan,

@@ -9,7 +9,7 @@ import pytest
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.sim.parts import casting, cylinder
-from station.sim.parts.catalogue import RENDERERS
+from station.sim.parts.rendered_set import RENDERERS
 from tests.sim.parts.shipped import judge_frames, judge_shots, pipeline_of
 
 RECIPES = ("brake-cylinder", "casting", "magnetic-tile")

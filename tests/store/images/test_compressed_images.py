@@ -19,7 +19,7 @@ from station.operations.parts import export, lookup, marking
 from station.operations.recipes import trial
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.sim.parts.catalogue import RENDERERS
+from station.sim.parts.rendered_set import RENDERERS
 from station.store.audit.marks import VerdictMark
 from station.store.backup.images import image_outside_folder
 from station.store.images import limits

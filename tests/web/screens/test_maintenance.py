@@ -10,13 +10,14 @@ from station.cli.main import app as program
 from station.domain.errors import CheckFailed
 from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.result import Verdict
-from station.sim.calibration_targets import Optics, target_frame
+from station.sim.calibration_targets import target_frame
 from station.vision.calibration.values import CalibrationStep
 from tests.kit import overwrite, plate
 from tests.line.running import audited, running, write_station
+from tests.sim.optics import FlawedOptics
 from tests.web.fake_line import FakeLine
 
-OPTICS = Optics((256, 192), (0.1, 0.1), vignetting=0.2, black=4)
+OPTICS = FlawedOptics((256, 192), (0.1, 0.1), vignetting=0.2, black=4)
 CHANGES = ("hold", "resume", "calibrate", "rollback", "focus")
 
 
