@@ -9,15 +9,12 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from station.config.cameras import CameraConfig
-from station.config.image_store import ImageStoreConfig
 from station.config.lights import LightConfig
-from station.config.monitoring import MonitoringConfig
 from station.config.mqtt import MqttConfig, as_section
-from station.config.opcua import OpcuaConfig
 from station.config.plc_link import LinkConfig, TcpServerConfig
-from station.config.records import RecordsConfig
+from station.config.retention import ImageStoreConfig, RecordsConfig
+from station.config.servers import MonitoringConfig, OpcuaConfig, WebConfig
 from station.config.shifts import THREE_SHIFTS, Shifts
-from station.config.web import WebConfig
 from station.config.yaml_file import Name, Section, Text, YamlFile
 from station.domain.errors import InputError
 

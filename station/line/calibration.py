@@ -23,11 +23,13 @@ from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
 from station.store.audit.audit_database import write_audit_entry
-from station.store.audit.calibrations import CalibrationNote, save_calibration, station_calibration
-from station.store.audit.unconfirmed_calibration import (
+from station.store.audit.calibrations import (
+    CalibrationNote,
     UnconfirmedCalibration,
     load_unconfirmed_calibration,
+    save_calibration,
     save_unconfirmed_calibration,
+    station_calibration,
 )
 from station.vision.calibration.values import (
     Calibration,

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from station.config.image_store import ImageStoreConfig
+from station.config.retention import ImageStoreConfig
 
 MB = 10**6
 DISK_RESERVE_BYTES = 80 * MB

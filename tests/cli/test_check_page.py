@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from station.app.checks import station_check
-from station.config.web import WebConfig
+from station.config.servers import WebConfig
 from tests.store.inspected_parts import station_in
 
 

@@ -11,7 +11,7 @@ from asyncua.sync import Client
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from station.config.opcua import OpcuaConfig
+from station.config.servers import OpcuaConfig
 from station.config.station_file import StationContext
 from station.plant.opcua.service import serve_opcua
 

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
 
-from station.config.web import WebConfig
+from station.config.servers import WebConfig
 from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from station.config.image_store import ImageStoreConfig
+from station.config.retention import ImageStoreConfig
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.reasons import Reason

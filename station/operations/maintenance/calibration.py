@@ -19,12 +19,13 @@ from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.schema import View
 from station.store.audit.calibrations import (
     CalibrationVersion,
+    UnconfirmedCalibration,
+    load_unconfirmed_calibration,
     restore_calibration_version,
     stored_calibration_names,
     stored_calibration_versions,
     undo_calibration_save,
 )
-from station.store.audit.unconfirmed_calibration import UnconfirmedCalibration, load_unconfirmed_calibration
 from station.vision.calibration.values import Calibration, CalibrationStep, calibration_name
 from station.vision.checks.image_quality import measure_quality
 

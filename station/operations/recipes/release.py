@@ -27,11 +27,11 @@ from station.recipe.loading import LoadedRecipe, calibration_problems, load_reci
 from station.recipe.station_checks import require_recipe_fits_station
 from station.store.audit.failed_reviews import add_failed_review, failed_reviews_of
 from station.store.audit.known_bad import remove_known_bad_parts
-from station.store.audit.release_hashes import equipment_hash
 from station.store.audit.releases import (
     Release,
     add_release,
     add_withdrawal,
+    equipment_hash,
     release_in_use,
     release_of,
     valid_releases,

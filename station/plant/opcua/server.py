@@ -11,7 +11,7 @@ from importlib.metadata import version
 
 from asyncua import Server, ua
 
-from station.config.opcua import OpcuaConfig
+from station.config.servers import OpcuaConfig
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.operations.production.line import read_line_status

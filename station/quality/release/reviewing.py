@@ -20,8 +20,7 @@ from station.quality.release.replay import as_seen, distinct, replay_parts
 from station.quality.release.review import ReleaseReview
 from station.store.audit.calibrations import calibrations_measured_for
 from station.store.audit.failed_reviews import failed_reviews_of
-from station.store.audit.release_hashes import equipment_hash
-from station.store.audit.releases import Release
+from station.store.audit.releases import Release, equipment_hash
 from station.store.recipe_archive import load_archived_recipe
 from station.system.progress import ProgressListener
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from station.app.supervision.supervisor import Supervisor, run_station
 from station.config.plc_link import TcpServerConfig
+from station.config.servers import WebConfig
 from station.config.station_file import STATION_FILE, InferenceConfig, StationContext
-from station.config.web import WebConfig
 from station.config.yaml_file import YamlFile, write_yaml
 from station.devices.cameras.camera import Camera
 from station.domain.errors import InputError

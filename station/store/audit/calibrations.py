@@ -1,13 +1,16 @@
-"""Saving a station's own calibration files, and keeping every version that they have had."""
+"""A station's own calibration files, every version that they have had, and a measurement that awaits confirmation."""
 
 import json
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from pydantic import AwareDatetime, ValidationError
+
 from station.config.station_file import StationContext
-from station.config.yaml_file import MAX_YAML_BYTES, YamlFile, as_yaml
+from station.config.yaml_file import MAX_YAML_BYTES, Section, YamlFile, as_yaml
 from station.domain.errors import InputError, OperationError
 from station.domain.status import STATION_ACTOR, Actor
 from station.recipe.library import SHIPPED_FOLDER
@@ -16,10 +19,16 @@ from station.store.audit.audit_database import insert_audit_entry, open_audit_da
 from station.store.audit.schema import CALIBRATIONS_TOPIC
 from station.system.atomic_write import write_atomically
 from station.system.timestamps import stored_time
-from station.vision.calibration.values import Calibration, measured_calibration_path
+from station.vision.calibration.values import (
+    Calibration,
+    CalibrationOptions,
+    CalibrationStep,
+    measured_calibration_path,
+)
 
 _HEADING = "# Measured by the station. 'station calibrate history' lists its versions.\n"
 _COLUMNS = "name, number, time, who, via, version, note"
+UNCONFIRMED_VALID_FOR = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -247,3 +256,39 @@ def _version_from_row(row: sqlite3.Row, active: int | None) -> CalibrationVersio
     note = json.loads(row["note"])
     note["confirmed"] = tuple(note["confirmed"])
     return CalibrationVersion(**{**dict(row), "note": CalibrationNote(**note), "active": row["number"] == active})
+
+
+class UnconfirmedCalibration(Section):
+    """A measurement made with the recipe version `product_version`. `note.confirmed` has its warnings."""
+
+    id: str
+    time: AwareDatetime
+    who: str
+    step: CalibrationStep
+    product_version: str
+    settings: CalibrationOptions
+    calibration: Calibration
+    note: CalibrationNote
+
+
+def load_unconfirmed_calibration(context: StationContext) -> UnconfirmedCalibration | None:
+    """The waiting measurement, or None if there is none or it is too old to be trusted."""
+    try:
+        found = UnconfirmedCalibration.model_validate_json(_unconfirmed_file(context).read_bytes())
+    except (OSError, ValidationError):
+        return None
+    return found if abs(datetime.now(UTC) - found.time) <= UNCONFIRMED_VALID_FOR else None
+
+
+def save_unconfirmed_calibration(context: StationContext, measurement: UnconfirmedCalibration | None) -> None:
+    try:
+        if measurement:
+            write_atomically(_unconfirmed_file(context), measurement.model_dump_json(exclude_defaults=True).encode())
+        else:
+            _unconfirmed_file(context).unlink(missing_ok=True)
+    except OSError as error:
+        raise OperationError("calibration_not_saved", f"{_unconfirmed_file(context)}: {error.strerror}") from error
+
+
+def _unconfirmed_file(context: StationContext) -> Path:
+    return context.database.with_name("unconfirmed-calibration.json")

@@ -13,8 +13,13 @@ from station.domain.errors import OperationError
 from station.domain.status import Actor
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
-from station.store.audit.release_hashes import recipe_and_models_hash, setup_hash
-from station.store.audit.releases import NOT_WITHDRAWN, insert_withdrawals, newest_release
+from station.store.audit.releases import (
+    NOT_WITHDRAWN,
+    insert_withdrawals,
+    newest_release,
+    recipe_and_models_hash,
+    setup_hash,
+)
 from station.store.audit.schema import RELEASES_TOPIC
 from station.store.recipe_archive import load_archived_recipe
 from station.system.timestamps import stored_time

@@ -11,8 +11,8 @@ from typing import Any
 
 from station.config.station_file import StationContext
 from station.store.backup import snapshots
-from station.store.backup.backup_writer import BackupWriter
 from station.store.backup.contents import DATA_FOLDER, stays_inside
+from station.store.backup.copying import BackupWriter
 from station.store.database.connections import has_table
 from station.store.images.index import COMPRESSED_TABLE, INDEX_MODE, image_index_file, image_tables
 from station.store.images.stored_images import stored_images_of

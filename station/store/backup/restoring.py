@@ -20,8 +20,8 @@ from station.store.backup.contents import (
     backup_items,
     stays_inside,
 )
+from station.store.backup.copying import MARGIN_BYTES, TargetDisk
 from station.store.backup.snapshots import open_without_migration
-from station.store.backup.target_disk import MARGIN_BYTES, TargetDisk
 from station.store.backup.temporary_folders import fill_folders_atomically, require_empty_target
 from station.store.backup.verifying import verify_backup
 from station.store.database.damage import reporting_database_errors

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from station.domain.errors import InputError
-from station.store.backup.target_disk import CHUNK_BYTES, TargetDisk
+from station.store.backup.copying import CHUNK_BYTES, TargetDisk
 from station.store.database.connections import open_immutable, open_writable
 from station.store.database.damage import check_pages, reporting_damage, require_complete_pages
 from station.store.database.write_ahead_log import WAL_LIMIT_BYTES, wal_bytes

@@ -14,10 +14,9 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.store.audit.audit_database import audit_database_file
 from station.store.backup import contents, images, snapshots, temporary_folders
-from station.store.backup.backup_writer import BackupWriter
 from station.store.backup.contents import DATA_FOLDER, FILE_LIST, STATION_FOLDER, BackupHeader
+from station.store.backup.copying import MARGIN_BYTES, BackupWriter, TargetDisk
 from station.store.backup.sources import BackupSource, differing_recipes, station_sources, walk_source
-from station.store.backup.target_disk import MARGIN_BYTES, TargetDisk
 from station.store.database.connections import open_immutable
 from station.store.free_space import MB, existing_parent
 from station.store.images.captures import captures_folder

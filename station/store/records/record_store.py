@@ -13,13 +13,13 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
+from station.domain.plc_interface import REPORT_RANGE
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.store.database.connections import insert_row
 from station.store.database.damage import DamagedFile, database_fault, reporting_damage
 from station.store.records.deletion import DeletionBatch, delete_records
 from station.store.records.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
-from station.store.records.plc_refusals import store_plc_refusal
 from station.store.records.reading import last_record_id
 from station.store.records.records_file import RecordsFile
 from station.store.records.timeline import (
@@ -37,6 +37,8 @@ _CLOCK_CHANGE_S = 0.5
 
 _OpenParts = dict[int, tuple[int, PartRecord]]
 """The provisional records with their row IDs, by the part's number."""
+RECORDS_SEARCHED = 1000
+"""This is far more than the parts on a belt, and less than the trigger numbers that a report tells apart."""
 
 
 class RecordStore:
@@ -127,7 +129,7 @@ class RecordStore:
                     if isinstance(entry, PartRecord):
                         self._write_part(entry, open_parts, offset_s)
                     elif isinstance(entry, RefusalReport):
-                        store_plc_refusal(self._connection, entry)
+                        _store_plc_refusal(self._connection, entry)
                     else:
                         self._write_gap_or_state(entry)
                 self._save_first_open_record(open_parts)
@@ -266,3 +268,24 @@ def part_row(record: PartRecord) -> dict[str, object]:
         "model_versions": json.dumps(loaded_recipe.model_versions),
         "calibration_versions": json.dumps(loaded_recipe.calibration_versions),
     }
+
+
+def _store_plc_refusal(connection: sqlite3.Connection, report: RefusalReport) -> None:
+    """Makes the part's accept or rework count as a fault. A reject went to the right place, and is not changed.
+
+    The part is searched among the records, because the report may come after a restart. The feed may have given out the
+    record already, so it gets a correction.
+    """
+    changed = connection.execute(
+        f"""
+        UPDATE parts SET plc_refusal = ?, fault = 1 WHERE +outcome IN ('accept', 'rework') AND id = (
+            SELECT id FROM parts WHERE id > (SELECT max(id) FROM parts) - {RECORDS_SEARCHED}
+            AND run AND run % {REPORT_RANGE} = ? AND trigger_number % {REPORT_RANGE} = ? ORDER BY id DESC LIMIT 1)
+        RETURNING id""",
+        (report.code, report.run, report.trigger),
+    )
+    for (record,) in changed.fetchall():
+        connection.execute(
+            "INSERT INTO gaps (session, time, cause, corrects) VALUES ((SELECT max(id) FROM sessions), ?, ?, ?)",
+            (stored_time(), f"the PLC refused record {record}", record),
+        )

@@ -6,7 +6,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import get_args
 
-from station.config.web import Language
+from station.config.servers import Language
 from station.domain.reasons import Reason
 from station.web.translations.audit_labels import AUDIT_LABELS
 from station.web.translations.error_messages import ERROR_MESSAGES

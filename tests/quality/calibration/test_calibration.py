@@ -9,7 +9,7 @@ from station.domain.reasons import Reason
 from station.domain.status import Actor
 from station.quality.calibration.sheet import DotSheet
 from station.sim.calibration_targets import CARD, INK, WHITE, dots
-from station.store.audit import unconfirmed_calibration
+from station.store.audit import calibrations
 from station.store.audit.audit_database import audit_entries
 from station.vision.calibration.values import CalibrationStep
 from tests.kit import plate
@@ -117,7 +117,7 @@ def test_confirming_saves_only_the_measurement_that_was_warned_about(tmp_path, m
     before = cell.calibration.mm_per_pixel[0]
     for pitch in (slightly, far, slightly):
         assert refused(cell, CalibrationStep.SCALE, pitch_mm=pitch, confirm=True).code == "calibration_far"
-    warned = unconfirmed_calibration.load_unconfirmed_calibration(cell.context)
+    warned = calibrations.load_unconfirmed_calibration(cell.context)
     note = cell.do(CalibrationStep.SCALE, shoot=lambda _: pytest.fail("no new shot"), pitch_mm=slightly, confirm=True)
     assert note["confirmed"] == warned.note.confirmed and cell.calibration.version == warned.calibration.version
     assert cell.calibration.mm_per_pixel[0] == pytest.approx(1.03 * before, rel=0.001)
@@ -127,9 +127,9 @@ def test_confirming_saves_only_the_measurement_that_was_warned_about(tmp_path, m
     with monkeypatch.context() as patch:
         patch.setattr("tests.quality.calibration.calibrating.FITTER", Actor("maintenance2", "page"))
         assert refused(cell, CalibrationStep.SCALE, pitch_mm=far, confirm=True).code == "calibration_far"
-    waiting = unconfirmed_calibration.load_unconfirmed_calibration(cell.context)
-    unconfirmed_calibration.save_unconfirmed_calibration(
-        cell.context, waiting.model_copy(update={"time": waiting.time - 2 * unconfirmed_calibration.VALID_FOR})
+    waiting = calibrations.load_unconfirmed_calibration(cell.context)
+    calibrations.save_unconfirmed_calibration(
+        cell.context, waiting.model_copy(update={"time": waiting.time - 2 * calibrations.UNCONFIRMED_VALID_FOR})
     )
     assert refused(cell, CalibrationStep.SCALE, measurement=waiting.id).code == "calibration_outdated"
 

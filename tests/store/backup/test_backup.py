@@ -27,7 +27,7 @@ from station.recipe.loading import load_recipe
 from station.store.audit import releases
 from station.store.audit.audit_database import write_audit_entry as write_audit
 from station.store.audit.line_starts import save_first_run
-from station.store.backup import contents, images, restoring, snapshots, sources, target_disk, temporary_folders
+from station.store.backup import contents, copying, images, restoring, snapshots, sources, temporary_folders
 from station.store.backup.restoring import restore_backup
 from station.store.backup.verifying import verify_backup
 from station.store.database.migrations import open_database
@@ -177,7 +177,7 @@ def test_a_recipe_saved_and_a_frame_sorted_during_a_backup_are_in_it(line, monke
             (folder / "captures/lid/unsorted/unsorted.png").rename(folder / "captures/lid/good/moved.png")
 
     before(monkeypatch, snapshots, "database_snapshot", lambda _: write_recipe(folder, description="edited"))
-    before(monkeypatch, target_disk.TargetDisk, "copy", sort)
+    before(monkeypatch, copying.TargetDisk, "copy", sort)
     spare = spare_of(folder)
     assert load_recipe(RecipeLibrary.of(spare).recipe("plate")).recipe.description == "edited"
     assert tree(spare.folder / "captures") == tree(folder / "captures")
@@ -352,7 +352,7 @@ def test_nothing_is_overwritten(line, backup, tmp_path):
 @pytest.mark.parametrize("looks", [0, 5])
 def test_a_backup_leaves_the_lines_disk_its_room_also_if_that_shrinks_meanwhile(line, tmp_path, monkeypatch, looks):
     free = iter([10**12] * looks)
-    monkeypatch.setattr(target_disk, "free_bytes", lambda _: next(free, 199 * 10**6))
+    monkeypatch.setattr(copying, "free_bytes", lambda _: next(free, 199 * 10**6))
     with pytest.raises(InputError, match="200 MB must stay free"):
         create_backup(line.context.folder, ENGINEER, tmp_path / "backup", QUIET)
     assert [path.name for path in tmp_path.iterdir()] == ["line"]

@@ -1,4 +1,4 @@
-"""The station file's `web` section."""
+"""The station file's sections for its own servers: `web`, `monitoring` and `opcua`."""
 
 from ipaddress import IPv4Address
 from typing import Annotated, Literal
@@ -41,3 +41,29 @@ class WebConfig(Section):
     def url(self) -> str:
         address = LOOPBACK if self.address.is_unspecified else self.address
         return f"{'https' if self.tls else 'http'}://{address}:{self.port}/"
+
+
+class MonitoringConfig(Section):
+    """A separate port for the health checks and the metrics."""
+
+    address: IPv4Address = LOOPBACK
+    """The address of this PC to listen on. `0.0.0.0` listens on all of its networks."""
+    port: Port
+    """The port to listen on. It has no default, because two stations on one PC must not answer for each other."""
+
+
+class OpcuaConfig(Section):
+    """The station's OPC UA server."""
+
+    address: IPv4Address = LOOPBACK
+    """The address of this PC to listen on. `0.0.0.0` listens on all of its networks."""
+    port: Port = 4840
+    """The port to listen on."""
+    anonymous: bool = False
+    """Lets anyone read the state, the recipe names and the results, also without encryption."""
+    tls: TlsConfig | None = None
+    """Your own certificate and key for the server. Without them, the station makes its own at the first start."""
+
+    @property
+    def url(self) -> str:
+        return f"opc.tcp://{self.address}:{self.port}"
