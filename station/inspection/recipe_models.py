@@ -12,8 +12,7 @@ from station.recipe.loading import LoadedRecipe
 from station.system.stopwatch import Stopwatch
 from station.vision.findings.settings import Tiles
 from station.vision.geometry.region_image import RegionImage
-from station.vision.models.batching import takes_batches, with_batched_outputs
-from station.vision.models.loaded_model import LoadedModel
+from station.vision.models.loaded_model import LoadedModel, takes_batches, with_batched_outputs
 from station.vision.models.reference import reference_pattern
 from station.vision.runtimes.onnx_runner import ModelRunner
 from station.vision.tools.defect_model import DefectModelTool

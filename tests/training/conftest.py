@@ -14,7 +14,7 @@ def small_batches(monkeypatch):
 @pytest.fixture
 def short_fitting(monkeypatch):
     monkeypatch.setattr(fitting, "_STEPS", 60)
-    monkeypatch.setattr(fitting, "_MOST_COPIES", 5)
+    monkeypatch.setattr(fitting, "_MAX_COPIES", 5)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from station.training.anomaly.network import FeatureExtractor
 from station.training.anomaly.synthetic_defects import draw_synthetic_defects
 from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
-from station.training.run.splits import missing_data
+from station.training.run.plan import missing_data
 from station.vision.findings.settings import Tiles
 from station.vision.runtimes.onnx_runner import OnnxRunner
 from station.vision.tasks.anomaly import AnomalyTask
@@ -44,14 +44,14 @@ def fit_plates(images, subsets, parts=None, tiles=None):
 def short_training():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fitting, "_STEPS", 60)
-        patch.setattr(fitting, "_MOST_COPIES", 5)
+        patch.setattr(fitting, "_MAX_COPIES", 5)
         yield
 
 
 @pytest.fixture
 def hardly_any_training(monkeypatch):
     monkeypatch.setattr(fitting, "_STEPS", 3)
-    monkeypatch.setattr(fitting, "_MOST_COPIES", 1)
+    monkeypatch.setattr(fitting, "_MAX_COPIES", 1)
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +141,7 @@ def test_a_tile_is_compared_with_the_good_tiles_from_its_own_place():
 
 
 def test_what_is_kept_for_fitting_does_not_grow_with_the_images(monkeypatch):
-    monkeypatch.setattr(fitting, "_MOST_PIXELS", 64 * 100)
+    monkeypatch.setattr(fitting, "_MAX_PIXELS", 64 * 100)
     features, rng = FeatureExtractor(UNTRAINED.create()).eval().requires_grad_(False), np.random.default_rng(0)
     for size in [(128, 96), (600, 130)]:
         assert len(fitting._extract(features, plate(0, size=size), Tiles(size=256), 1, rng).cells) <= 100

@@ -14,8 +14,7 @@ from station.datasets.sample import MarkedDefect
 from station.recipe.schema import Region
 from station.training.batches import full_inputs
 from station.training.batches.crops import CropSampler
-from station.training.batches.full_inputs import Augmentation, FullInputSampler
-from station.training.batches.mixing import cutmix, mosaic
+from station.training.batches.full_inputs import Augmentation, FullInputSampler, cutmix, mosaic
 from station.training.batches.whole_regions import WholeRegionSampler
 from station.training.data.example import TrainingExample, mark_from_mask
 from station.training.data.scales import scale_for_boxes, scale_for_thin_defects
@@ -118,7 +117,7 @@ def test_large_boxes_do_not_shrink_small_ones_away():
 @hypothesis.example(6163, {"mosaic": 1})
 def test_in_a_mixed_or_turned_picture_the_marks_are_the_dark_pixels(seed, mixing):
     examples = [example(50, 40, 36, 24), example(70, 30, 20, 40, part="b"), example(part="c")]
-    with patch.object(full_inputs, "_LEAST_IN_VIEW", 0):  # Otherwise a defect that is almost out of view has no mark.
+    with patch.object(full_inputs, "_MIN_VISIBLE", 0):  # Otherwise a defect that is almost out of view has no mark.
         pictures = FullInputSampler(examples, 3, (128, 96), Augmentation(**mixing)).batch(np.random.default_rng(seed))
     for picture in pictures:
         marked, core = painted(picture), np.ones((5, 5), np.uint8)

@@ -12,9 +12,6 @@ from station.cli.shared.output import console, print_json
 from station.cli.shared.progress import progress_bars
 from station.domain.errors import InputError
 
-_TaskName = Literal["segmentation", "instances", "boxes", "classification", "anomaly"]
-_NetworkName = Literal["compact", "mm-net", "mask-rcnn", "resnet-et", "fcos", "dense-unet"]
-
 
 def teach(
     folder: Annotated[Path, Argument(help="A folder of labelled images, or of good images only.")],
@@ -26,9 +23,16 @@ def teach(
     region: Annotated[
         str | None, Option(help="The region to train for, such as rim or top/rim, if there are several.")
     ] = None,
-    task: Annotated[_TaskName | None, Option(help="The kind of model.", show_default="chosen from the labels")] = None,
+    task: Annotated[
+        str | None,
+        Option(
+            help="The kind of model, such as segmentation, instances, boxes, classification or anomaly.",
+            show_default="chosen from the labels",
+        ),
+    ] = None,
     network: Annotated[
-        _NetworkName, Option(help="The network: Station's compact one, or one from a published paper.")
+        str,
+        Option(help="Station's compact network, or a published one: mm-net, mask-rcnn, resnet-et, fcos, dense-unet."),
     ] = "compact",
     depth: Annotated[
         Literal[18, 50, 101] | None, Option(help="The number of layers in a published network's ResNet.")
@@ -72,9 +76,9 @@ def teach(
     if missing := [module for module in ("torch", "torchvision", "timm", "onnx") if not find_spec(module)]:
         remedy = 'In the source folder, run: pip install ".[teach]". For a wheel, put [teach] after its name'
         raise InputError(f"training needs {', '.join(missing)}. {remedy}")
-    from station.vision.tasks.table import task_named
+    from station.training.networks.table import published_network, trainable_task
 
-    if beside and (not recipe or (task and not task_named(task).good_parts_only)):
+    if beside and (not recipe or (task and not trainable_task(task).good_parts_only)):
         raise InputError("--beside trains an anomaly model for an existing recipe. Give --recipe, and no other --task")
     if slim and (not recipe or beside or task or network != "compact" or scale or not (check_folds or hold_out)):
         raise InputError(
@@ -88,7 +92,11 @@ def teach(
     from station.recipe.loading import find_recipe, load_recipe
     from station.training.proposal.proposed_recipe import ProposedRecipe
 
-    task_name = _task_of(network, "anomaly" if beside else task, resnet=bool(depth), weights=bool(backbone))
+    chosen = trainable_task("anomaly") if beside else trainable_task(task) if task else None
+    if network != "compact":
+        chosen = published_network(network, chosen, for_resnet=bool(depth or backbone)).task
+    elif depth:
+        raise InputError("--depth is for a published network's ResNet. Name the network with --network")
     start = find_recipe(recipe) if recipe else None
     proposal = ProposedRecipe.starting_from(start, region, recipe_of_capture(folder), enclosing_station(folder))
     if beside and recipe:
@@ -109,7 +117,7 @@ def teach(
     plan = TrainingPlan(
         name=name or folder.resolve().name + ("-anomaly" if beside else "-slim" if slim else ""),
         out=out,
-        task=slim_of.manifest.task if slim_of else task_named(task_name or labelled.task),
+        task=slim_of.manifest.task if slim_of else chosen or trainable_task(labelled.task),
         backbone=Backbone(pretrained, backbone, depth),
         network=None if network == "compact" else network,
         inference=InferenceConfig(device=device),
@@ -136,21 +144,3 @@ def teach(
     if trained.evaluation:
         console().print(f"Report: {plan.model_folder / TRAINING_REPORT_FILE}")
     console().print(f"Next: set the new recipe's camera, exposure and rules, calibrate, and release {plan.name}.")
-
-
-def _task_of(network: str, task: str | None, *, resnet: bool, weights: bool) -> str | None:
-    """Give the task to train. A published network has one task, and takes only some of the options."""
-    if network == "compact":
-        if resnet:
-            raise InputError("--depth is for a published network's ResNet. Name the network with --network")
-        return task
-    from station.training.networks.table import PUBLISHED_NETWORKS
-
-    kind = PUBLISHED_NETWORKS[network]
-    if task not in (None, kind.task.name):
-        raise InputError(f"--network {network} does {kind.task}, not {task}")
-    if not kind.depth and (resnet or weights):
-        raise InputError(
-            f"--network {network} has no ResNet and starts from random weights. Leave out --depth and --backbone"
-        )
-    return kind.task.name

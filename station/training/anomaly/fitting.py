@@ -33,11 +33,11 @@ ENSEMBLE_SIZE = 3
 """The classifiers and the memory banks in a model. Each leaves out some parts, which show how unseen parts score."""
 
 _FIT_PIXELS, _FIT_TILES = 20_000_000, 250
-_MOST_PIXELS = 520_000
+_MAX_PIXELS = 520_000
 """Of a larger image, only the cells of this many pixels are kept, and defects are drawn only in a window."""
 _WINDOW, _SURROUNDINGS = 384, 64
 _TILE_POSITIONS = 16
-_SYNTHETIC_IMAGES, _FEWEST_COPIES, _MOST_COPIES = 120, 2, 16
+_SYNTHETIC_IMAGES, _MIN_COPIES, _MAX_COPIES = 120, 2, 16
 _STEPS, _RATE = 200, 4e-3
 _DEFECT_CELLS, _HARD_CELLS, _PLAIN_CELLS = 8, 16, 64
 _MIN_CLASSIFIER_SPREAD, _MIN_BANK_SPREAD = 1.0, 0.15
@@ -84,7 +84,7 @@ def fit_anomaly(
         for subset in subsets:
             torch.manual_seed(seed)
             chosen = _spread_over_parts(sorted(subset, key=keys.__getitem__), images, parts, tiles)
-            copies = min(_MOST_COPIES, max(_FEWEST_COPIES, _SYNTHETIC_IMAGES // len(chosen)))
+            copies = min(_MAX_COPIES, max(_MIN_COPIES, _SYNTHETIC_IMAGES // len(chosen)))
             goods = [extract(index, copies) for index in chosen]
             models.append(_fit(features, _groups(goods, [parts[index] for index in chosen]), tiles))
     return models
@@ -102,7 +102,7 @@ def _spread_over_parts(
     chosen: list[int] = []
     pixels = count = 0
     for index in sorted(indices, key=turns.__getitem__):
-        pixels, count = pixels + min(images[index].size, _MOST_PIXELS), count + len(_cut(images[index], tiles))
+        pixels, count = pixels + min(images[index].size, _MAX_PIXELS), count + len(_cut(images[index], tiles))
         if len(chosen) >= ENSEMBLE_SIZE and (pixels >= _FIT_PIXELS or count > _FIT_TILES):
             break
         chosen.append(index)
@@ -122,7 +122,7 @@ def _extract(
     features: FeatureExtractor, image: Array, tiles: Tiles, copies: int, rng: np.random.Generator
 ) -> _GoodImageFeatures:
     shown = _cut(image, tiles)
-    most = max(_HARD_CELLS, _MOST_PIXELS // CELL**2 // len(shown))
+    most = max(_HARD_CELLS, _MAX_PIXELS // CELL**2 // len(shown))
     cells = [_subsample(features.cells(_tensor(tile)).flatten(0, 2), most, rng).half() for tile in shown]
     defects = [
         defect
@@ -144,7 +144,7 @@ def _subsample(cells: Tensor, most: int, rng: np.random.Generator) -> Tensor:
 
 def _synthetic_defect_cells(features: FeatureExtractor, tile: Array, rng: np.random.Generator) -> list[Tensor]:
     """Some cells of each defect on one copy. Of a large tile, only a window and its surroundings are looked at."""
-    if tile.size <= _MOST_PIXELS:
+    if tile.size <= _MAX_PIXELS:
         painted, places = draw_synthetic_defects(tile, CELL, rng)
         cells = features.cells(_tensor(painted))[0]
     else:

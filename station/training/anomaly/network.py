@@ -10,7 +10,7 @@ from torch.nn import functional
 CELL = 8
 _OVERVIEW = (256, 256)
 _BORDER_REACHES = (1, 3, 10)
-_MOST_SAMPLES, _MOST_EXAMPLES, _SKETCH_CHANNELS = 20_000, 800, 48
+_MAX_SAMPLES, _MAX_EXAMPLES, _SKETCH_CHANNELS = 20_000, 800, 48
 
 
 def _resized(maps: Tensor, size: Sequence[int]) -> Tensor:
@@ -107,12 +107,12 @@ class MemoryBank(nn.Module):
         super().__init__()
         self.register_buffer("mean", means_by(good_overviews, positions))
         samples = (good_overviews - self.mean[positions]).flatten(0, 2)
-        samples = samples[torch.randperm(len(samples))[:_MOST_SAMPLES]]
+        samples = samples[torch.randperm(len(samples))[:_MAX_SAMPLES]]
         variances, axes = torch.linalg.eigh((samples.T @ samples).double() / len(samples))
         # The later terms keep identical images from making every distance infinite.
         floor = variances.mean() + 1e-6 * self.mean.square().mean() + 1e-12
         self.register_buffer("whitening", (axes / (variances + floor).sqrt()).float())
-        examples = _farthest_apart(samples @ self.whitening, min(_MOST_EXAMPLES, len(samples) // 16))
+        examples = _farthest_apart(samples @ self.whitening, min(_MAX_EXAMPLES, len(samples) // 16))
         self.register_buffer("examples", examples)
         self.tiled = len(self.mean) > 1
         self.register_buffer("usual", torch.ones(len(self.mean), 1, *self.mean.shape[1:3]))

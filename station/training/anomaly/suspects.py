@@ -10,7 +10,7 @@ from station.datasets.sample import MarkedDefect
 from station.system.progress import ProgressListener
 from station.training.anomaly.fitting import ENSEMBLE_SIZE, anomaly_input, fit_anomaly
 from station.training.anomaly.network import CELL
-from station.training.batches.montages import SUSPECTS
+from station.training.batches.whole_regions import SUSPECTS
 from station.training.data.example import TrainingExample
 from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone

@@ -15,7 +15,7 @@ from station.recipe.schema import Region
 from station.training.data.example import TrainingExample, mark_from_mask, transform_marks
 from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
 from station.vision.checks.image_quality import ImageCheckLimits, ImageQuality, check_image
-from station.vision.decoding.resizing import resize_for_model
+from station.vision.decoding.tiling import resize_for_model
 from station.vision.model_spec import ModelInput
 from station.vision.steps.cutting import cut_region
 from station.vision.tasks.task import Task
@@ -96,7 +96,7 @@ def _resized(example: TrainingExample, spec: ModelInput) -> TrainingExample:
     resized = resize_for_model(example.image, spec)
     to_model, size = np.linalg.inv(resized.to_region), resized.image.shape[::-1]
     marks, ignored = transform_marks(example.marks, to_model, size), transform_marks(example.ignored, to_model, size)
-    # The network takes the mean of all that it is resized, a letterbox's bars too.
+    # The network takes the mean of its whole input, with a letterbox's bars.
     mean = cv2.mean(resized.image)[0] if spec.fit == "letterbox" else example.mean
     return replace(example, image=resized.image, mean=mean, marks=marks, ignored=ignored)
 

@@ -9,14 +9,16 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.training.batches.montages import MontageSampler, classifier_input, needs_montages
 from station.training.batches.sampler import BatchSampler
-from station.training.batches.whole_regions import WholeRegionSampler
+from station.training.batches.whole_regions import (
+    classifier_input,
+    classifier_sampler,
+)
 from station.training.data.example import TrainingExample
 from station.training.data.scales import scale_for_area
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import MobileNetTrunk, conv_block, separable, upsample
-from station.training.networks.compact import CompactNetwork
+from station.training.networks.network import CompactNetwork
 from station.vision.model_spec import GOOD, ModelInput
 from station.vision.tasks.classification import ClassificationTask
 
@@ -48,17 +50,15 @@ class Classifier(CompactNetwork):
         self.register_buffer("is_defect", torch.tensor([float(kind != GOOD) for kind in classes]).view(1, -1, 1, 1))
 
     @classmethod
-    def scale_for(cls, examples: Sequence[TrainingExample]) -> float:
-        return scale_for_area(examples, _LARGEST_AREA)
+    def usual_input(cls, examples: Sequence[TrainingExample]) -> ModelInput:
+        return cls.input_at(examples, scale_for_area(examples, _LARGEST_AREA))
 
     @classmethod
     def input_at(cls, examples: Sequence[TrainingExample], scale: float) -> ModelInput:
         return classifier_input(examples, scale, _TILE, cls.size_multiple)
 
     def sampler(self, examples: Sequence[TrainingExample], count: int) -> BatchSampler:
-        if needs_montages(examples):
-            return MontageSampler(examples, count, self.side, _TILE)
-        return WholeRegionSampler(examples, count, self.side**2)
+        return classifier_sampler(examples, count, self.side, _TILE)
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         cells, spots = self.heads(self.trunk(image))

@@ -12,14 +12,13 @@ from torchvision.ops import batched_nms, roi_align
 from station.training.data.example import TrainingExample, transform_marks
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import conv_block, upsample
-from station.training.networks.detector import Detector, top_predictions
-from station.training.networks.detector_loss import box_loss
+from station.training.networks.detector import Detector, box_loss, top_predictions
 from station.vision.findings.finding import MAX_FINDINGS
 from station.vision.geometry.transforms import shift_and_scale
 from station.vision.tasks.instances import InstancesTask
 
 _MASK = 48
-_MOST_MASKS_A_CROP = 8
+_MAX_MASKS_PER_CROP = 8
 _JITTER = 0.08
 
 
@@ -68,7 +67,7 @@ class InstanceSegmenter(Detector):
     def _jittered_boxes(self, example: TrainingExample, random: Generator) -> tuple[Tensor, Tensor]:
         """The labelled boxes with errors like the detector's, and the mask that each should give."""
         boxes, outlines = [], []
-        for mark in [mark for mark in example.marks if mark.mask is not None][-_MOST_MASKS_A_CROP:]:
+        for mark in [mark for mark in example.marks if mark.mask is not None][-_MAX_MASKS_PER_CROP:]:
             x, y, width, height = mark.box
             error = random.normal(0, _JITTER, 4).clip(-0.3, 0.3) * np.tile((width, height), 2)
             box = np.array([x, y, x + width, y + height]) + error

@@ -1,4 +1,4 @@
-"""The interface of a network, as the trainer and the export use it."""
+"""The interface of a network, as the trainer and the export use it, and what the compact networks have in common."""
 
 import math
 from abc import ABC, abstractmethod
@@ -13,7 +13,9 @@ from torchvision.ops import box_convert
 
 from station.training.batches.sampler import SIZE_MULTIPLE, BatchSampler, FalseAlarm
 from station.training.data.example import TrainingExample
+from station.training.data.scales import scale_for_thin_defects
 from station.training.networks.backbone import Backbone
+from station.training.networks.blocks import MobileNetTrunk
 from station.vision.model_spec import GOOD, ModelInput
 from station.vision.tasks.task import Task
 
@@ -50,9 +52,9 @@ class TrainableNetwork(nn.Module, ABC):
         return str(self.get_submodule("trunk").pretrained_name) if hasattr(self, "trunk") else None
 
     @classmethod
-    @abstractmethod
     def usual_input(cls, examples: Sequence[TrainingExample]) -> ModelInput:
-        """How regions like these should be resized."""
+        """How regions like these should be resized. By default, they shrink as far as their thinnest defects allow."""
+        return cls.input_at(examples, scale_for_thin_defects(examples))
 
     @classmethod
     def input_at(cls, examples: Sequence[TrainingExample], scale: float) -> ModelInput:
@@ -115,3 +117,15 @@ class TrainableNetwork(nn.Module, ABC):
         if random is None:
             return features
         return features * self.tensor((random.random((*features.shape[:2], 1, 1)) >= share) / (1 - share))
+
+
+class CompactNetwork(TrainableNetwork):
+    """A small network for a line PC with no GPU. It takes regions of any size, and trains on crops of `side` px."""
+
+    # Under 16, PyTorch runs 1x1 convolutions far slower on a CPU.
+    batch, cpu_batch = 16, 16
+    side: ClassVar[int]
+    trunk: MobileNetTrunk
+
+    def first_layers(self) -> list[nn.Module]:
+        return [self.trunk.down4]

@@ -12,15 +12,14 @@ from station.domain.arrays import Array
 from station.training.batches.crops import CropSampler
 from station.training.batches.sampler import FalseAlarm
 from station.training.data.example import TrainingExample
-from station.training.data.scales import scale_for_thin_defects
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import MobileNetTrunk, conv_block, logit_layer, separable, upsample
-from station.training.networks.compact import CompactNetwork
+from station.training.networks.network import CompactNetwork
 from station.vision.tasks.segmentation import SegmentationTask
 
 _UNKNOWN = 255
-_HARDEST = 8
-_DROPPED = 0.2
+_PEAK_CELLS = 8
+_DROPOUT = 0.2
 LOGIT_OFFSET = 1.0
 """Added to each logit. Defects that training did not see score lower, and would be outlined too small."""
 
@@ -44,10 +43,6 @@ class Segmenter(CompactNetwork):
         self.defect = logit_layer(16, 4)
         self.kinds8 = nn.Conv2d(32, len(classes), 1)
         self.kinds32 = nn.Sequential(nn.Conv2d(96, 32, 1), nn.ReLU(), nn.Conv2d(32, len(classes), 1))
-
-    @classmethod
-    def scale_for(cls, examples: Sequence[TrainingExample]) -> float:
-        return scale_for_thin_defects(examples)
 
     def sampler(self, examples: Sequence[TrainingExample], count: int) -> CropSampler:
         return CropSampler(examples, count, self.side, zoom=0.25)
@@ -87,7 +82,7 @@ class Segmenter(CompactNetwork):
 
     def heads(self, features: Sequence[Tensor], random: Generator | None = None) -> tuple[Tensor, Tensor]:
         at4, *coarse = features
-        at8, at16, at32 = (self.channel_dropout(maps, _DROPPED, random) for maps in coarse)
+        at8, at16, at32 = (self.channel_dropout(maps, _DROPOUT, random) for maps in coarse)
         at16 = self.side16(at16) + upsample(self.side32(at32), at16)
         at8 = self.merge8(self.side8(at8) + upsample(at16, at8))
         at4 = self.merge4(self.side4(at4) + upsample(self.narrow(at8)))
@@ -112,14 +107,14 @@ def _defect_loss(logits: Tensor, labels: Tensor) -> Tensor:
     logits, truth, near, known = (t.flatten(1) for t in (logits, truth, near, functional.avg_pool2d(known, 2)))
 
     pixels = functional.binary_cross_entropy_with_logits(logits, truth, known)
-    false_peaks = logits.masked_fill(near > 0, -20).topk(_HARDEST).values
+    false_peaks = logits.masked_fill(near > 0, -20).topk(_PEAK_CELLS).values
     loss = 2 * pixels + functional.softplus(false_peaks).mean()
 
-    defective = (truth > 0.5).sum(1) >= _HARDEST // 2
+    defective = (truth > 0.5).sum(1) >= _PEAK_CELLS // 2
     if defective.any():
         scores, truth = (logits.sigmoid() * known)[defective], truth[defective]
         dice = 1 - (2 * (scores * truth).sum(1) + 1) / (scores.sum(1) + truth.sum(1) + 1)
-        true_peaks = logits[defective].masked_fill(truth <= 0.5, -20).topk(_HARDEST // 2).values
+        true_peaks = logits[defective].masked_fill(truth <= 0.5, -20).topk(_PEAK_CELLS // 2).values
         loss = loss + dice.mean() + 0.3 * functional.softplus(-true_peaks).mean()
     return loss
 

@@ -11,7 +11,7 @@ from station.quality.appearance.statistics import FIT_FOLDS
 from station.recipe.appearance_files import picture_hash
 from station.system.progress import ProgressListener
 from station.training.proposal.proposed_recipe import ProposedRecipe
-from station.training.run.splits import TrainingSplit
+from station.training.run.plan import TrainingSplit
 
 
 def add_appearance_checks(

@@ -11,15 +11,15 @@ from station.domain.errors import InputError
 from station.system.progress import ProgressListener
 from station.training.anomaly.fitting import anomaly_input, fit_anomaly
 from station.training.anomaly.suspects import with_suspects
-from station.training.batches.montages import needs_montages
+from station.training.batches.whole_regions import needs_montages
 from station.training.data.example import TrainingExample
 from station.training.data.training_set import TrainingSet
 from station.training.networks.backbone import MOBILENET
-from station.training.optimise.slim.loading import slim_copy
-from station.training.run.plan import TrainingPlan
-from station.training.run.splits import TrainingSplit, missing_data
-from station.training.trainers.parallel_trainer import train_in_parallel
-from station.training.trainers.trainer import Trainer, training_device
+from station.training.networks.network import TrainableNetwork
+from station.training.optimise.slim.loading import load_compact_network
+from station.training.optimise.slim.networks import slim_network_for
+from station.training.run.plan import TrainingPlan, TrainingSplit, missing_data
+from station.training.run.trainer import Trainer, train_in_parallel, training_device
 from station.vision.findings.settings import Tiles
 from station.vision.model_spec import GOOD
 from station.vision.models.manifest import MAX_CLASSES, Manifest
@@ -52,10 +52,10 @@ def manifest_for(plan: TrainingPlan, training_set: TrainingSet) -> Manifest:
         )
     if task.good_parts_only:
         spec = anomaly_input(plan.scale)
+    elif plan.scale:
+        spec = plan.network_type.input_at(examples, plan.scale)
     else:
-        spec = (
-            plan.network_type.input_at(examples, plan.scale) if plan.scale else plan.network_type.usual_input(examples)
-        )
+        spec = plan.network_type.usual_input(examples)
     rendered = all(sample.rendered for sample in training_set.examples)
     return Manifest(task=task, classes=classes, input=spec, trained_on="rendered parts" if rendered else "photographs")
 
@@ -87,14 +87,13 @@ def train_networks(
         trainers = []
         for own, split in zip(subsets, splits, strict=True):
             torch.manual_seed(plan.seed)
-            network = (
-                slim_copy(split.teacher.files, own, plan.seed)
-                if split.teacher
-                else kind(manifest.classes, plan.backbone)
-            )
-            checkpoint = (
-                plan.work_folder / f"{_fingerprint(network, own, (manifest.classes, steps, batch, plan.seed))}.pt"
-            )
+            network: TrainableNetwork
+            if teacher := split.teacher:
+                network = slim_network_for(teacher.files)(load_compact_network(teacher.files), own, plan.seed)
+            else:
+                network = kind(manifest.classes, plan.backbone)
+            settings = (manifest.classes, steps, batch, plan.seed)
+            checkpoint = plan.work_folder / f"{_fingerprint(network, own, settings)}.pt"
             trainers.append(Trainer(network, network.sampler(own, batch), steps, plan.seed, checkpoint))
         if sum(trainer.step > 0 for trainer in trainers) < len(list(plan.work_folder.glob("*.pt"))):
             progress.tell("Saved progress that is damaged, or is for other images or settings, is not used.")

@@ -1,13 +1,24 @@
-"""The settings of a training run."""
+"""The settings of a training run, the models to make, and the parts that each of them must not see."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from station.config.station_file import InferenceConfig
+from station.datasets.parts.folds import require_fold, split_by_part
+from station.datasets.sample import Sample
 from station.datasets.scores.thresholds import FALSE_REJECT_RATE
+from station.datasets.training_digests import FOLDS_FOLDER, write_training_digests
+from station.domain.errors import InputError
+from station.quality.evaluation.held_out import ModelCandidate
+from station.training.anomaly.fitting import ENSEMBLE_SIZE
+from station.training.data.example import TrainingExample
+from station.training.data.training_set import TrainingSet
 from station.training.networks.backbone import Backbone
 from station.training.networks.network import TrainableNetwork
 from station.training.networks.table import COMPACT_NETWORKS, PUBLISHED_NETWORKS
-from station.training.optimise.slim.table import slim_network_for
+from station.training.optimise.slim.comparing import teacher_for
+from station.training.optimise.slim.networks import slim_network_for
 from station.training.proposal.output_paths import OutputPaths
 from station.vision.models.model_files import ModelFiles
 from station.vision.tasks.task import Task
@@ -43,3 +54,61 @@ class TrainingPlan(OutputPaths):
         if self.slim_of:
             return slim_network_for(self.slim_of)
         return PUBLISHED_NETWORKS[self.network] if self.network else COMPACT_NETWORKS[self.task]
+
+
+@dataclass(frozen=True)
+class TrainingSplit:
+    """One model to be trained: its folder, and the images that it must not see."""
+
+    folder: Path
+    held_out: frozenset[Sample]
+    members: Sequence[int]
+    """The places in the training set of the examples that it learns from."""
+    teacher: ModelCandidate | None
+    """The model of which it is a slim copy."""
+
+    def write_digests(self, samples: Sequence[Sample]) -> None:
+        inherited = (self.teacher and self.teacher.seen) or ()
+        write_training_digests(self.folder, (sample for sample in samples if sample not in self.held_out), inherited)
+
+
+def choose_splits(
+    plan: TrainingPlan, samples: Sequence[Sample], training_set: TrainingSet
+) -> tuple[list[TrainingSplit], list[str]]:
+    """The splits, with the model to be delivered first, and a note on each fold that cannot be held out."""
+    folds = {name: frozenset(members) for name, members in split_by_part(samples).items()}
+
+    def missing_without(fold: str) -> str | None:
+        return missing_data(plan.task, [e for sample, e in training_set.examples.items() if sample not in folds[fold]])
+
+    def split(folder: Path, held_out: frozenset[Sample]) -> TrainingSplit:
+        members = [n for n, sample in enumerate(training_set.examples) if sample not in held_out]
+        return TrainingSplit(folder, held_out, members, teacher_for(plan.slim_of, held_out) if plan.slim_of else None)
+
+    if plan.hold_out is not None:
+        require_fold(plan.hold_out, folds, "--hold-out")
+        if why := missing_without(plan.hold_out):
+            raise InputError(f"cannot teach {plan.task} without fold {plan.hold_out}: {why}")
+        return [split(plan.staging_folder, folds[plan.hold_out])], []
+    splits, notes = [split(plan.staging_folder, frozenset())], []
+    for n, fold in enumerate(list(folds)[: plan.check_folds], 1):
+        if why := missing_without(fold):
+            notes.append(f"Fold {fold} is not checked, because nothing can be taught without it: {why}.")
+        else:
+            name = fold if fold.isalnum() else f"fold-{n}"
+            splits.append(split(plan.staging_folder / FOLDS_FOLDER / name, folds[fold]))
+    return splits, notes
+
+
+def missing_data(task: Task, examples: Sequence[TrainingExample]) -> str | None:
+    """Why this task cannot be learned from these examples, or None if it can."""
+    if task.good_parts_only:
+        return f"it needs {ENSEMBLE_SIZE} good images or more" if len(examples) < ENSEMBLE_SIZE else None
+    if not task.label_shape:
+        return "it needs images of two classes or more" if len({e.label for e in examples}) < 2 else None
+    marks = [mark for example in examples for mark in example.marks]
+    if not marks:
+        return "no label marks a defect in the region"
+    if task.label_shape == "outline" and all(mark.mask is None for mark in marks):
+        return "the labels are boxes, with no outlines to learn from"
+    return None

@@ -16,8 +16,7 @@ from station.recipe.loading import LoadedRecipe
 from station.system.progress import ProgressListener
 from station.training.data.scales import shrinking_notes
 from station.training.data.training_set import build_training_set
-from station.training.export.onnx_export import export_model, require_device
-from station.training.export.parity import require_parity
+from station.training.export.onnx_export import export_model, require_device, require_parity
 from station.training.export.size_ratios import add_size_ratios
 from station.training.optimise.slim.comparing import SLIM_REMEDY, compare_with_original, require_comparable
 from station.training.proposal.proposed_recipe import ProposedRecipe
@@ -25,8 +24,7 @@ from station.training.proposal.rule_transfer import no_higher_than, threshold_no
 from station.training.run.appearance import add_appearance_checks
 from station.training.run.methods import manifest_for, train_networks
 from station.training.run.model_card import TrainingResult, write_card_and_report
-from station.training.run.plan import TrainingPlan
-from station.training.run.splits import choose_splits
+from station.training.run.plan import TrainingPlan, choose_splits
 from station.vision.models.manifest import MANIFEST_FILE
 from station.vision.models.model_files import load_model
 

@@ -12,10 +12,9 @@ from station.system.stopwatch import Stopwatch
 from station.vision.decoding.output_checks import Outputs, model_fault
 from station.vision.decoding.tiling import TiledImage
 from station.vision.findings.finding import MAX_FINDINGS, WHOLE_BOX, Finding, Findings
-from station.vision.findings.round_spots import outline_round_spot
-from station.vision.findings.seams import box_ious, corners_of, join_pieces
+from station.vision.findings.joining import box_ious, corners_of, join_across_tiles
+from station.vision.findings.refining import outline_round_spot, trace_continuations
 from station.vision.findings.settings import ModelSettings
-from station.vision.findings.tracing import trace_continuations
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import box_within, shift_and_scale, transform_points, warp_image
 from station.vision.model_spec import GOOD
@@ -52,7 +51,7 @@ def find_in_box_lists(
     pieces = [[piece for piece in found if piece.score >= floor] for found in pieces]
     whole = [
         visible
-        for found in _without_duplicates(join_pieces(pieces, windows))
+        for found in _without_duplicates(join_across_tiles(pieces, windows))
         if (visible := _without_ignored(found, ignored))
     ]
     findings = [found for found in whole if found.score >= lowest]

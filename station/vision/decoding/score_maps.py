@@ -10,8 +10,7 @@ import numpy as np
 from station.domain.arrays import Array
 from station.vision.decoding.tiling import RunAll, TiledImage, cell_size, run_tiled
 from station.vision.findings.finding import MAX_FINDINGS, Finding, Findings
-from station.vision.findings.joining import join_findings
-from station.vision.findings.seams import box_ious, corners_of
+from station.vision.findings.joining import box_ious, corners_of, join_findings
 from station.vision.findings.settings import ModelSettings
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import shift_and_scale

@@ -1,4 +1,4 @@
-"""Cutting a large image into overlapping tiles, and joining the maps that a model gives for them."""
+"""Resizing a region's image for its model, cutting it into overlapping tiles, and joining the tiles' maps."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -8,12 +8,53 @@ from itertools import pairwise, product
 import cv2
 import numpy as np
 
+from station.config.cameras import MAX_SIDE
 from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 from station.vision.decoding.output_checks import Outputs, model_fault
-from station.vision.decoding.resizing import ResizedInput, resize_for_model
 from station.vision.findings.settings import Tiles
-from station.vision.geometry.transforms import transform_points
+from station.vision.geometry.transforms import resize_image, shift_and_scale, transform_points
 from station.vision.model_spec import ModelInput
+
+_LETTERBOX_GREY = 114
+
+
+@dataclass(frozen=True)
+class ResizedInput:
+    """A region's image at the model's scale. `content` (x, y, width, height) is its place within any grey bars."""
+
+    image: Array
+    content: tuple[int, int, int, int]
+    to_region: Array
+
+
+def resize_for_model(region: Array, spec: ModelInput) -> ResizedInput:
+    """What the model sees of a region, before padding and tiling."""
+    height, width = region.shape
+    x = y = 0
+    if not spec.size or not spec.resizes:
+        size = _scaled_size(region, spec.scale)
+        image = region if size == (width, height) else resize_image(region, size)
+    elif spec.fit == "letterbox":
+        size = _scaled_size(region, min(spec.size[0] / width, spec.size[1] / height))
+        x, y = (spec.size[0] - size[0]) // 2, (spec.size[1] - size[1]) // 2
+        image = np.full(spec.size[::-1], _LETTERBOX_GREY, np.uint8)
+        # Models that expect a letterbox were trained on plain interpolation, however much it shrinks.
+        image[y : y + size[1], x : x + size[0]] = cv2.resize(region, size, interpolation=cv2.INTER_LINEAR)
+    else:
+        size = spec.size
+        image = resize_image(region, size)
+    return ResizedInput(
+        image, (x, y, *size), shift_and_scale(0, 0, width / size[0], height / size[1]) @ shift_and_scale(-x, -y)
+    )
+
+
+def _scaled_size(region: Array, scale: float) -> tuple[int, int]:
+    height, width = (max(1, round(side * scale)) for side in region.shape)
+    if scale > 1 and max(width, height) > MAX_SIDE:
+        raise Fault(Reason.FRAME_MISMATCH, f"the model's input.scale would make the region {width}x{height} px")
+    return width, height
 
 
 @dataclass(frozen=True)
@@ -24,10 +65,6 @@ class Tile:
     x: int
     y: int
     core: tuple[int, int, int, int]
-
-    @property
-    def corners(self) -> Array:
-        return np.array([(self.x, self.y), (self.x + self.image.shape[1], self.y + self.image.shape[0])])
 
 
 @dataclass(frozen=True)
@@ -44,7 +81,8 @@ class TiledImage:
 
     def corners(self, tile: Tile) -> Array:
         """The tile's top left and bottom right corner, in the region's pixels. They may lie outside the region."""
-        return transform_points(tile.corners, self.resized.to_region)
+        height, width = tile.image.shape
+        return transform_points(np.array([(tile.x, tile.y), (tile.x + width, tile.y + height)]), self.resized.to_region)
 
 
 def tile_image(image: Array, spec: ModelInput, tiles: Tiles) -> TiledImage:
@@ -103,7 +141,7 @@ def cell_size(tile: Tile, output: Array) -> int:
 
 
 def _spans(side: int, size: int, overlap: int, multiple: int) -> Iterator[tuple[int, int, int]]:
-    """Each tile's start, and the stretch that it outputs for."""
+    """Each tile's start, and the start and the end of its core."""
     advance = max(multiple, (size - overlap) // multiple * multiple)
     last = max(0, side - size)
     starts = [min(n * advance, last) for n in range(math.ceil(last / advance) + 1)]

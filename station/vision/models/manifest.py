@@ -108,5 +108,5 @@ class Manifest(Section):
 
     def size_ratio_of(self, kind: str, *, area: bool = False) -> float:
         """The smallest share of a defect's true length, or area, that the model measures. Size rules allow for it."""
-        ratio = self.size_ratio.get(kind) or self.task.default_size_ratio()
+        ratio = self.size_ratio.get(kind) or self.task.default_size_ratio
         return (self.area_ratio.get(kind) or self.task.area_ratio_from(ratio)) if area else ratio

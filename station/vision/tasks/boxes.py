@@ -38,6 +38,7 @@ class BoxesTask(Task):
     # A detector reports nothing under some size, and that size may be a little larger at an edge.
     unseen_border_share = 1 / 32
     measures_size = separates_defects = True
+    default_size_ratio = 0.7
     label_shape: ClassVar[Literal["box", "outline"] | None] = "box"
     metrics: ClassVar[tuple[TaskMetric, ...]] = ("average_precision",)
 
@@ -57,9 +58,6 @@ class BoxesTask(Task):
         spec = model.spec
         tiled = tile_image(region_image.image, spec.input, settings.tiles)
         return find_in_box_lists(model.run_all(tiled.images), tiled, spec.classes, region_image, settings, stopwatch)
-
-    def default_size_ratio(self) -> float:
-        return 0.7
 
     def area_ratio_from(self, size_ratio: float) -> float:
         """A box can be too small on both sides, while a map misses only a defect's thin ends."""

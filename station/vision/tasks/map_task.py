@@ -30,6 +30,7 @@ class MapTask(Task):
     optional_outputs = ("score", "label")
     output_keys: ClassVar[tuple[str, ...]] = ("includes_margin", "channels_last")
     gives_map = measures_size = True
+    default_size_ratio = 0.75
 
     @abstractmethod
     def decode_maps(self, raw: Outputs, spec: ModelSpec) -> dict[str, Array]:
@@ -88,9 +89,6 @@ class MapTask(Task):
         if "label" in values and values["label"][0] and not np.array_equal(values["label"], values.get("score", [])):
             score = max(score, 0.5)
         return score if values else None
-
-    def default_size_ratio(self) -> float:
-        return 0.75
 
     def default_names(self, given: Collection[str], spec: ModelSpec) -> dict[str, str]:
         wanted = self.outputs if spec.output.layout == "station" else self.outputs[:1]

@@ -98,7 +98,7 @@ def _from_class_map(values: Array, classes: tuple[str, ...]) -> Array:
 def _smallest_on_top(scores: Array) -> Array:
     """Where classes overlap, the one with the smallest area names the pixel.
 
-    A class that this ranking covers up is still reported, from `class_scores`, if it reaches the region's lowest score.
+    A class that this ranking covers up is still found and measured, from `class_scores`.
     """
     found = scores >= 0.5
     ranks = np.argsort(np.argsort(-found.sum((1, 2)), kind="stable"))

@@ -77,6 +77,8 @@ class Task(ABC):
     """The share of the input's side, along each edge, in which a change may leave the outputs as they are."""
     measures_size: ClassVar[bool] = False
     """Whether a finding has its defect's real size and place, so that rules may limit size, zone and count."""
+    default_size_ratio: ClassVar[float] = 1
+    """The smallest share of a defect's true length that such a model is assumed to measure."""
 
     # What it learns from, and how it is evaluated.
     good_parts_only: ClassVar[bool] = False
@@ -104,10 +106,6 @@ class Task(ABC):
     def input_image(self, region_image: RegionImage) -> Array:
         """The pixels that the model sees. Ignored shapes are filled in, unless findings there can be dropped later."""
         return region_image.image if self.measures_size else region_image.blanked()
-
-    def default_size_ratio(self) -> float:
-        """The smallest share of a defect's true length that such a model is assumed to measure."""
-        return 1
 
     def area_ratio_from(self, size_ratio: float) -> float:
         """The smallest share of a defect's true area that goes with this share of its length."""

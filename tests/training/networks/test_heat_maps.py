@@ -13,9 +13,9 @@ from station.training.export.onnx_export import TorchRunner, export_model
 from station.training.networks.backbone import Backbone
 from station.training.networks.classifier import Classifier
 from station.training.networks.published.resnet_et import ResnetEt
-from station.training.optimise.slim.classifier import SlimClassifier
 from station.training.optimise.slim.loading import load_compact_network
-from station.training.trainers.trainer import Trainer
+from station.training.optimise.slim.networks import SlimClassifier
+from station.training.run.trainer import Trainer
 from station.vision.defects.drawing import paint_defect
 from station.vision.model_spec import ModelInput
 from station.vision.models.manifest import Manifest
@@ -71,7 +71,7 @@ def test_resnet_et_gives_a_cell_only_to_the_class_that_wins_it(monkeypatch):
 
 @pytest.mark.parametrize("maps", [1, 2])
 def test_a_classifier_can_be_slimmed_with_one_map_or_with_one_for_each_class(tmp_path, monkeypatch, maps):
-    monkeypatch.setattr("station.training.optimise.slim.slim_network._PRUNING_IMAGES", 8)
+    monkeypatch.setattr("station.training.optimise.slim.networks._PRUNING_IMAGES", 8)
     original, examples = Classifier(CLASSES, Backbone(pretrained=False)), list(plates(6))
     original.spots[-1] = torch.nn.Conv2d(32, maps, 1)
     original(torch.tensor(np.array([example.image for example in examples]))[:, None])  # gives the batch norms values

@@ -1,5 +1,4 @@
 from itertools import product
-from typing import get_args
 
 import numpy as np
 import onnxruntime
@@ -10,7 +9,6 @@ from safetensors.torch import save_file
 from typer.testing import CliRunner
 
 from station.cli.main import app
-from station.cli.recipes import teach
 from station.config.station_file import InferenceConfig
 from station.datasets.sample import MarkedDefect
 from station.domain.errors import InputError
@@ -23,11 +21,10 @@ from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
 from station.training.networks.published import dense_unet, mask_rcnn
 from station.training.networks.published.resnet import Resnet
-from station.training.networks.table import COMPACT_NETWORKS, PUBLISHED_NETWORKS
+from station.training.networks.table import PUBLISHED_NETWORKS
 from station.training.run import training_run
-from station.training.trainers.trainer import Trainer
+from station.training.run.trainer import Trainer
 from station.vision.runtimes.onnx_runner import OnnxRunner
-from station.vision.tasks.table import TASKS
 from tests.kit import json_lines, plate, station
 from tests.training.plates import RecordingListener, labelled_plates, train
 
@@ -83,12 +80,6 @@ def test_a_published_networks_recipe_runs_on_the_line(tmp_path):
     (line,) = json_lines(station("demo", "--recipe", result.plan.recipe_file, *shown, "--parts", 2, "--json"))
     verdicts = {part["file"]: part["verdict"] for part in line["results"]}
     assert [verdicts[str(item.sample.image)] for item in (ranked[0], ranked[-1])] == ["accept", "reject"]
-
-
-def test_the_command_offers_every_network_and_every_task_that_can_be_trained():
-    assert set(get_args(teach._NetworkName)) == {"compact", *PUBLISHED_NETWORKS}
-    trainable = {task.name for task in TASKS if task.good_parts_only or task in COMPACT_NETWORKS}
-    assert set(get_args(teach._TaskName)) == trainable
 
 
 def test_mask_rcnn_resumes_to_the_same_weights_though_torchvision_draws_its_own_samples(tmp_path):
@@ -150,6 +141,8 @@ def test_resnet_101_starts_as_the_resnet_50_of_the_file(tmp_path):
     [
         (("--network", "fcos", "--task", "segmentation"), "fcos does boxes, not segmentation"),
         (("--network", "dense-unet", "--depth", 18), "has no ResNet"),
+        (("--network", "yolo"), "Choose compact, mm-net, mask-rcnn, resnet-et, fcos, dense-unet"),
+        (("--task", "grading"), "Choose one of segmentation, instances, boxes, classification, anomaly"),
         (("--depth", 18), "Name the network with --network"),
     ],
 )

@@ -9,8 +9,8 @@ from station.quality.evaluation import faster_model
 from station.recipe.loading import find_recipe, load_recipe
 from station.training.optimise.slim.cuts import ChannelCut
 from station.training.optimise.slim.loading import load_compact_network
+from station.training.optimise.slim.networks import SlimSegmenter
 from station.training.optimise.slim.pruning import prune
-from station.training.optimise.slim.segmenter import SlimSegmenter
 from station.vision.models.model_files import load_model
 from station.vision.models.reference import reference_pattern
 from station.vision.tasks.anomaly import AnomalyTask

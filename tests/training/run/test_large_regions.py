@@ -10,7 +10,7 @@ from station.recipe.loading import load_recipe
 from station.system.image_files import write_image
 from station.system.stopwatch import Stopwatch
 from station.training.anomaly import fitting
-from station.training.batches import montages
+from station.training.batches import whole_regions
 from station.training.data.example import TrainingExample
 from station.training.data.scales import shrinking_notes
 from station.training.networks import classifier
@@ -45,14 +45,14 @@ def assert_finds_a_pit(result, size, place):
 
 
 def test_an_anomaly_model_finds_a_small_pit_in_a_region_of_two_tiles(tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "_MOST_PIXELS", 200_000)
+    monkeypatch.setattr(fitting, "_MAX_PIXELS", 200_000)
     result = train(strips(tmp_path / "data", (3960, 128), [None] * 3), tmp_path)
     assert result.manifest.input.scale == 1
     assert_finds_a_pit(result, (3960, 128), (3300, 60))
 
 
 def test_a_classifier_learns_small_pits_in_large_regions_from_class_names_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(montages, "_LARGEST_WHOLE", 200 * 200)
+    monkeypatch.setattr(whole_regions, "_LARGEST_WHOLE", 200 * 200)
     monkeypatch.setattr(classifier, "_TILE", 256)
     monkeypatch.setattr(classifier.Classifier, "side", 96)
     data = strips(tmp_path / "data", (400, 160), [None] * 3 + [(30, 40), (210, 120), (350, 70)])
@@ -83,7 +83,7 @@ def test_a_classifier_shrinks_only_where_the_labels_show_large_defects(network):
 
 
 def test_a_batch_of_large_regions_has_the_usual_size():
-    sampler = montages.MontageSampler([region_with(MarkedDefect("pit", (0, 0, 5, 5)))], 2, 96, 1024)
+    sampler = whole_regions.MontageSampler([region_with(MarkedDefect("pit", (0, 0, 5, 5)))], 2, 96, 1024)
     assert [example.image.shape for example in sampler.batch(np.random.default_rng(0))] == [(96, 96)] * 2
 
 

@@ -16,7 +16,7 @@ from station.training.networks.network import TrainableNetwork
 from station.vision.model_spec import ModelInput
 from station.vision.tasks.segmentation import SegmentationTask
 
-_MOST_SHRINKING = 0.5
+_MIN_SCALE_SHARE = 0.5
 """For the paper's size, a region may shrink to this share of the scale that a compact network would keep."""
 
 
@@ -41,7 +41,7 @@ class PublishedNetwork(TrainableNetwork):
     @classmethod
     def usual_input(cls, examples: Sequence[TrainingExample]) -> ModelInput:
         enough = scale_for_thin_defects(examples)
-        if min(np.min(cls.size / example.size) for example in examples) < _MOST_SHRINKING * enough:
+        if min(np.min(cls.size / example.size) for example in examples) < _MIN_SCALE_SHARE * enough:
             return cls.input_at(examples, enough)
         return ModelInput(size_multiple=cls.size_multiple, width=cls.size[0], height=cls.size[1], fit=cls.fit)
 

@@ -18,9 +18,9 @@ from station.training.networks.published.base import PublishedSegmenter
 
 _WIDTH = 32
 _DILATIONS = (1, 2, 5, 1, 2, 5)
-_MOST_CLASSES = 16
+_MAX_CLASSES = 16
 _OWN_IMAGES = 12
-_HEAVIEST = 3.0
+_MAX_DEFECT_WEIGHT = 3.0
 
 
 class DenseUnet(PublishedSegmenter):
@@ -40,8 +40,8 @@ class DenseUnet(PublishedSegmenter):
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)
-        if len(classes) > _MOST_CLASSES:
-            raise InputError(f"dense-unet is one network for each class, and takes {_MOST_CLASSES} classes at most")
+        if len(classes) > _MAX_CLASSES:
+            raise InputError(f"dense-unet is one network for each class, and takes {_MAX_CLASSES} classes at most")
         self.nets = nn.ModuleList(_Unet(_WIDTH) for _ in classes)
 
     def logits(self, image: Tensor) -> Tensor:
@@ -56,7 +56,7 @@ class DenseUnet(PublishedSegmenter):
             with self.in_half_precision():
                 logits = self.nets[n](images[own])
             truth = truths[own, n : n + 1]
-            weight = truth.mean().rsqrt().clamp(max=_HEAVIEST)
+            weight = truth.mean().rsqrt().clamp(max=_MAX_DEFECT_WEIGHT)
             losses.append(
                 functional.binary_cross_entropy_with_logits(logits.float(), truth, known[own], pos_weight=weight)
             )

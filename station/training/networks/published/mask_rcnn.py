@@ -25,7 +25,7 @@ from station.vision.tasks.instances import InstancesTask
 _ANCHORS_PX = (8, 16, 32, 64, 128, 256)
 _POOLED_LEVELS = ["P1", "P3", "P4", "P5"]
 _PROPOSALS = 512
-_FAINTEST = 5e-4
+_MIN_SCORE = 5e-4
 
 
 class MaskRcnn(PublishedNetwork):
@@ -53,7 +53,7 @@ class MaskRcnn(PublishedNetwork):
             box_roi_pool=_pooling(7),
             box_predictor=FastRCNNPredictor(1024, len(classes) + 1),
             box_batch_size_per_image=_PROPOSALS,
-            box_score_thresh=_FAINTEST,
+            box_score_thresh=_MIN_SCORE,
             # One more than the line reports, so that it can tell when there are too many.
             box_detections_per_img=MAX_FINDINGS + 1,
             mask_roi_pool=_pooling(14),
@@ -65,13 +65,13 @@ class MaskRcnn(PublishedNetwork):
         return self.trunk.first_layers
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
-        """The last row is an empty box that scores zero. It carries a NaN, which the score filter would drop."""
+        """The last row is an empty box that scores zero. It passes on any NaN, which the score filter would drop."""
         images, levels = self._levels(image)
         proposals, _ = self.rcnn.rpn(images, levels)
         (found,), _ = self.rcnn.roi_heads(levels, proposals, images.image_sizes)
         boxes, scores, labels, masks = found["boxes"], found["scores"], found["labels"] - 1, found["masks"][:, 0]
-        witness = 0 * levels["P1"].mean().abs().view(1)
-        rows = (boxes.new_zeros(1, 4), witness, labels.new_zeros(1), masks.new_zeros(1, 28, 28))
+        nan_check = 0 * levels["P1"].mean().abs().view(1)
+        rows = (boxes.new_zeros(1, 4), nan_check, labels.new_zeros(1), masks.new_zeros(1, 28, 28))
         return tuple(torch.cat(pair)[None] for pair in zip((boxes, scores, labels, masks), rows, strict=True))
 
     def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:

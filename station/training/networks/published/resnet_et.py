@@ -9,9 +9,11 @@ from timm.layers.mlp import Mlp
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.training.batches.montages import MontageSampler, classifier_input, needs_montages
 from station.training.batches.sampler import BatchSampler
-from station.training.batches.whole_regions import WholeRegionSampler
+from station.training.batches.whole_regions import (
+    classifier_input,
+    classifier_sampler,
+)
 from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
 from station.training.networks.published.base import PublishedNetwork
@@ -47,9 +49,7 @@ class ResnetEt(PublishedNetwork):
         return classifier_input(examples, scale, cls.size[0], cls.size_multiple)
 
     def sampler(self, examples: Sequence[TrainingExample], count: int) -> BatchSampler:
-        if needs_montages(examples):
-            return MontageSampler(examples, count, self.size[0], self.size[0])
-        return WholeRegionSampler(examples, count, self.size[0] * self.size[1])
+        return classifier_sampler(examples, count, self.size[0], self.size[0])
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         cells = self._cells(image)

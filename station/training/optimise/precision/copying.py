@@ -124,41 +124,38 @@ def _check(
     progress: ProgressListener,
 ) -> tuple[ProposedRecipe, list[str]]:
     """The original runs on the CPU, as it was validated, and the copy on the stated device."""
-    copy, original = load_model(plan.staging_folder / MANIFEST_FILE), proposal.single_region(files)
-    device, answers, step = plan.inference, NetworkOutputCache(_CACHE_BYTES), progress.advance
+    copied, original = load_model(plan.staging_folder / MANIFEST_FILE), proposal.single_region(files)
+    device, cache, step = plan.inference, NetworkOutputCache(_CACHE_BYTES), progress.advance
     progress.begin("Judging with the original", len(tested))
     before = evaluate(original, tested, InferenceConfig(), on_image=step)
     # Where fold models give the figures, the model that is delivered would otherwise never be tried.
     known = _balanced_choice(samples, _KNOWN_IMAGES) if before.by_fold_models else []
     known_before = _score_with_final_model(original, known, InferenceConfig(), None)
 
-    trial, unseen, seen = (
-        proposal.with_model_copy(plan.name),
-        caught_defects(before.scored),
-        caught_defects(known_before),
-    )
+    trial = proposal.with_model_copy(plan.name)
+    unseen, seen = caught_defects(before.scored), caught_defects(known_before)
     for shift in SHIFTS:
-        unseen = escapes(unseen, _score_held_out(trial.single_region(copy), unseen, tested, device, answers))
-        seen = escapes(
-            seen, _score_with_final_model(trial.single_region(copy), [item.sample for item in seen], device, answers)
-        )
+        copy = trial.single_region(copied)
+        unseen = escapes(unseen, _score_held_out(copy, unseen, tested, device, cache))
+        seen = escapes(seen, _score_with_final_model(copy, [item.sample for item in seen], device, cache))
         if not unseen and not seen:
             break
         trial = proposal.with_model_copy(plan.name, partial(lower_threshold, shift=shift))
 
+    copy = trial.single_region(copied)
     progress.begin("Judging with the copy", len(tested))
-    after = evaluate(trial.single_region(copy), tested, device, on_image=step, answers=answers)
+    after = evaluate(copy, tested, device, on_image=step, answers=cache)
     notes = [require_as_good(before, after, _REMEDY)]
     if (old := proposal.region.lowest_score) != (new := trial.region.lowest_score):
         notes.append(f"To catch every defect, the new recipe accepts only scores under {new:g}, and not {old:g}.")
     remedy = " ".join([*notes, _REMEDY])
     notes.append(require_same_verdicts(before.scored, after.scored, describe_images(before), remedy))
     if known:
-        known_after = _score_with_final_model(trial.single_region(copy), known, device, answers)
+        known_after = _score_with_final_model(copy, known, device, cache)
         notes.append(require_same_verdicts(known_before, known_after, "images under the final model", remedy))
-    pair = [(original, InferenceConfig()), (trial.single_region(copy), device)]
+    pair = [(original, InferenceConfig()), (copy, device)]
     notes.append(require_as_much_caught(run_held_out_damage_tests(pair, tested, progress), _REMEDY))
-    return trial, [*notes, _timing(original, trial.single_region(copy), tested, device)]
+    return trial, [*notes, _timing(original, copy, tested, device)]
 
 
 def _score_held_out(
@@ -166,14 +163,14 @@ def _score_held_out(
     wanted: Sequence[ScoredImage],
     tested: Sequence[Sample],
     inference: InferenceConfig,
-    answers: NetworkOutputCache,
+    cache: NetworkOutputCache,
 ) -> list[ScoredImage]:
     """Each by the model that `evaluate` would choose for it, which depends on all the images of its part."""
     samples = {item.sample for item in wanted}
     scored: dict[Sample, ScoredImage] = {}
     for batch in hold_out(loaded_recipe, tested).batches:
         own = [sample for sample in batch.samples if sample in samples]
-        scored |= dict(zip(own, _score_with_final_model(batch.loaded_recipe, own, inference, answers), strict=True))
+        scored |= dict(zip(own, _score_with_final_model(batch.loaded_recipe, own, inference, cache), strict=True))
     return [scored[item.sample] for item in wanted]
 
 
@@ -181,11 +178,11 @@ def _score_with_final_model(
     loaded_recipe: LoadedRecipe,
     samples: Sequence[Sample],
     inference: InferenceConfig,
-    answers: NetworkOutputCache | None,
+    cache: NetworkOutputCache | None,
 ) -> list[ScoredImage]:
     if not samples:
         return []
-    inspector = SampleInspector(loaded_recipe, inference, answers)
+    inspector = SampleInspector(loaded_recipe, inference, cache)
     return [scored_of(each.part.sample, each.result) for each in inspector.inspect(samples)]
 
 

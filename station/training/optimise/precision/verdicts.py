@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from station.datasets.scores.thresholds import ScoredImage
 from station.domain.errors import CheckFailed
 
-MOST_CHANGED = 0.02
+_MAX_CHANGED_SHARE = 0.02
 SHIFTS = tuple(step / 20 for step in range(1, 11))
-"""How far a threshold may be lower_threshold, in log-odds."""
+"""How far a threshold may be lowered, in log-odds."""
 _LOWEST = 0.001
 
 
@@ -40,8 +40,8 @@ def require_same_verdicts(before: Sequence[ScoredImage], after: Sequence[ScoredI
         )
     elif broken := [new for old, new in changed if new.fault]:
         problem = f"The copy cannot judge {broken[0].sample.image} ({broken[0].result.detail})"
-    elif len(changed) > math.ceil(MOST_CHANGED * len(before)):
-        problem = f"More than {MOST_CHANGED:.0%} of the verdicts change"
+    elif len(changed) > math.ceil(_MAX_CHANGED_SHARE * len(before)):
+        problem = f"More than {_MAX_CHANGED_SHARE:.0%} of the verdicts change"
     else:
         return f"{comparison} The copy stops every defective image that the original stops."
     raise CheckFailed(f"{comparison} {problem}, so no model was written. {remedy}")

@@ -1,28 +1,19 @@
 """From a taught model's ONNX file back to a network that can be trained."""
 
-from collections.abc import Sequence
-
 import onnx
 import torch
 from onnx.numpy_helper import to_array
 from torch import nn
 
 from station.domain.errors import InputError
-from station.training.data.example import TrainingExample
 from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
 from station.training.networks.classifier import Classifier
-from station.training.networks.compact import CompactNetwork
+from station.training.networks.network import CompactNetwork
+from station.training.optimise.slim.networks import slim_network_for
 from station.training.optimise.slim.pruning import before_each_convolution
-from station.training.optimise.slim.slim_network import SlimNetwork
-from station.training.optimise.slim.table import slim_network_for
 from station.vision.models.model_files import ModelFiles
 from station.vision.models.reference import differing_outputs
-
-
-def slim_copy(files: ModelFiles, examples: Sequence[TrainingExample], seed: int) -> SlimNetwork:
-    """A pruned copy of this model, ready to be trained."""
-    return slim_network_for(files)(load_compact_network(files), examples, seed)
 
 
 def load_compact_network(files: ModelFiles) -> CompactNetwork:

@@ -72,7 +72,7 @@ def before_each_convolution(
 def _statistics(
     network: N, images: Tensor, outputs: Mapping[str, list[Tensor]], importance: Callable[[N, Tensor], Tensor]
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """For each layer's input: how its channels vary together, and how much an error in them slopes a suspect score."""
+    """For each layer's input: how its channels vary together, and how much an error in them moves the scores."""
     covariances: dict[str, Tensor] = defaultdict(partial(torch.zeros, ()))
     importances = deepcopy(covariances)
     inputs: dict[str, Tensor] = {}
@@ -93,11 +93,8 @@ def _statistics(
 
 
 def _most_informative(width: int, readers: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
-    """One by one, the channel from which most of what is still unexplained, and matters, can be predicted."""
-    floors = [1e-6 * covariance.diagonal().mean() for covariance, _ in readers]
-    residuals = [
-        (covariance.clone(), weight, floor) for (covariance, weight), floor in zip(readers, floors, strict=True)
-    ]
+    """Choose channels one by one. Each is the one that best predicts what the earlier ones leave unexplained."""
+    residuals = [(each.clone(), weight, 1e-6 * each.diagonal().mean()) for each, weight in readers]
     chosen: list[int] = []
     for _ in range(width):
         gains = torch.stack(

@@ -1,6 +1,9 @@
-"""Training one network. Training can stop after any step, and resume to exactly the same result."""
+"""Training networks. Training can stop after any step, and resume to exactly the same result."""
 
 import time
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,6 +12,7 @@ import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from station.system.atomic_write import open_atomically
+from station.system.progress import ProgressListener
 from station.training.batches.sampler import BatchSampler
 from station.training.networks.network import TrainableNetwork
 
@@ -17,6 +21,7 @@ _FALSE_ALARM_SEARCHES = 8
 _SEARCH_PIXELS = 30e6
 _SAVE_EVERY_S = 20
 _SAVING_SHARE = 0.03
+_TURN_STEPS = 4
 
 
 class Trainer:
@@ -100,3 +105,47 @@ class Trainer:
 
 def training_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def train_in_parallel(trainers: Sequence[Trainer], progress: ProgressListener, *, parallel: bool) -> None:
+    """Run the trainers in parallel, because small networks train faster on one core each than on shared cores.
+
+    They take short turns, so that no core idles at the end. If they are interrupted, each saves a checkpoint.
+    """
+    done, on_cpu = sum(trainer.step for trainer in trainers), training_device().type == "cpu"
+    models = "1 model" if len(trainers) == 1 else f"{len(trainers)} models"
+    stage = f"{'Resuming' if done else 'Training'} {models} on the {'CPU' if on_cpu else 'GPU'}"
+    progress.begin(stage, sum(trainer.steps for trainer in trainers), done)
+    cores = torch.get_num_threads()
+    workers = min(len(trainers), cores) if parallel and on_cpu else 1
+    waiting = deque(trainer for trainer in trainers if trainer.step < trainer.steps)
+    running: dict[Future[int], Trainer] = {}
+    try:
+        with ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(cores // workers,)) as pool:
+            while waiting or running:
+                while waiting and len(running) < workers:
+                    trainer = waiting.popleft()
+                    running[pool.submit(_turn, trainer)] = trainer
+                for turn in wait(running, return_when=FIRST_COMPLETED).done:
+                    progress.advance(turn.result())
+                    if (trainer := running.pop(turn)).step < trainer.steps:
+                        waiting.append(trainer)
+    except KeyboardInterrupt:
+        if all(turn.done() for turn in running):
+            for trainer in trainers:
+                trainer.save()
+        raise
+    finally:
+        torch.set_num_threads(cores)
+
+
+def _use_threads(count: int) -> None:
+    torch.get_num_threads()  # A thread's first call takes over the process's count, so it must come first.
+    torch.set_num_threads(count)
+
+
+def _turn(trainer: Trainer) -> int:
+    steps = min(_TURN_STEPS, trainer.steps - trainer.step)
+    for _ in range(steps):
+        trainer.advance()
+    return steps

@@ -1,1 +1,0 @@
-"""The training loop, for one network and for several in parallel."""
