@@ -1,1 +1,5 @@
 """A whole station, built from its folder."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,12 +10,11 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.recipe.library import RecipeLibrary
-from station.recipe.loading import load_recipe
-from station.store.database.connections import open_read_only
-from station.store.schemas import has_outdated_tables
+from station.config import StationContext
+from station.domain import InputError
+from station.recipe import RecipeLibrary, load_recipe
+from station.store import has_outdated_tables
+from station.store.database import open_read_only
 
 
 def check_folder(folder: Path) -> dict[str, list[str]]:

@@ -9,14 +9,13 @@ from functools import partial
 
 import cv2
 
-from station.config.station_file import StationContext
-from station.devices.cameras.drivers import open_camera
-from station.devices.lights.drivers import open_light
-from station.devices.plc.drivers import create_plc_link
-from station.line.disk_outage import wait_for_disk
-from station.line.line import DeviceFactories, Line
-from station.line.recipes.startup import archive_startup_recipe, load_startup_state, open_checked_store
-from station.store.records.record_store import RecordStore
+from station.config import StationContext
+from station.devices.cameras import open_camera
+from station.devices.lights import open_light
+from station.devices.plc import create_plc_link
+from station.line import DeviceFactories, Line, wait_for_disk
+from station.line.recipes import archive_startup_recipe, load_startup_state, open_checked_store
+from station.store.records import RecordStore
 
 log = logging.getLogger(__name__)
 

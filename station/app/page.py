@@ -7,10 +7,10 @@ from functools import partial
 from flask import Flask, request
 from werkzeug import Response
 
-from station.config.station_file import StationContext
-from station.plant.monitoring import MONITORING_PATHS, MonitoringEndpoints
-from station.web.server import serve_page
-from station.web.shared.access import may, needs
+from station.config import StationContext
+from station.plant import MONITORING_PATHS, MonitoringEndpoints
+from station.web import serve_page
+from station.web.shared import may, needs
 
 
 def serve_page_with_monitoring(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from station.config.station_file import StationConfig, StationContext
+from station.config import StationConfig, StationContext
 
 ServiceFunctions = tuple[
     Callable[[StationContext, threading.Event, Callable[[], None]], None], Callable[[StationContext], str]
@@ -32,25 +32,25 @@ class Service:
 
 def _page() -> ServiceFunctions:
     from station.app.page import serve_page_with_monitoring
-    from station.web.server import check_page
+    from station.web import check_page
 
     return serve_page_with_monitoring, check_page
 
 
 def _monitoring() -> ServiceFunctions:
-    from station.plant.monitoring import check_monitoring, serve_monitoring
+    from station.plant import check_monitoring, serve_monitoring
 
     return serve_monitoring, check_monitoring
 
 
 def _mqtt() -> ServiceFunctions:
-    from station.plant.mqtt.service import check_mqtt, serve_mqtt
+    from station.plant.mqtt import check_mqtt, serve_mqtt
 
     return serve_mqtt, check_mqtt
 
 
 def _opcua() -> ServiceFunctions:
-    from station.plant.opcua.service import check_opcua, serve_opcua
+    from station.plant.opcua import check_opcua, serve_opcua
 
     return serve_opcua, check_opcua
 

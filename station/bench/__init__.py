@@ -1,1 +1,5 @@
 """Times a simulated line from the trigger to the PLC, for `station bench`."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

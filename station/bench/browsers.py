@@ -12,7 +12,7 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
-from station.domain.errors import InputError
+from station.domain import InputError
 
 PULSE_S = 0.4
 """The same as PULSE_MS in web/static/station.js."""

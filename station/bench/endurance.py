@@ -14,10 +14,9 @@ from station.bench.figures import percentiles
 from station.bench.processes import memory_mb
 from station.bench.rig import PaceResults, running_rig
 from station.bench.workload import Workload
-from station.domain.errors import InputError
-from station.domain.plc_interface import RESULTS_SHOWN
-from station.plant.mqtt.progress import mqtt_backlog
-from station.sim.demo.unattended import UnattendedDemo
+from station.domain import RESULTS_SHOWN, InputError
+from station.plant.mqtt import mqtt_backlog
+from station.sim.demo import UnattendedDemo
 
 _MAX_PARTS_FOR_THROUGHPUT = 600
 _MEMORY_SAMPLES = 20

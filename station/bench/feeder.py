@@ -8,11 +8,9 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from station.domain.reasons import Reason
-from station.domain.result import Verdict
-from station.sim.plc.feeder import PlcFeeder, PlcPartResult
-from station.sim.plc.function_block import PlcPart, PlcRejectCause
-from station.system.clock import now_ms
+from station.domain import Reason, Verdict
+from station.sim.plc import PlcFeeder, PlcPart, PlcPartResult, PlcRejectCause
+from station.system import now_ms
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from station.bench.workload import Workload
-from station.recipe.loading import LoadedRecipe
-from station.sim.plc.feeder import PlcPartResult
-from station.store.records.reading import query_records
+from station.recipe import LoadedRecipe
+from station.sim.plc import PlcPartResult
+from station.store.records import query_records
 
 
 def percentiles(milliseconds: Sequence[float]) -> dict[str, float | None]:

@@ -10,16 +10,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from station.config.station_file import StationContext
-from station.config.yaml_file import fingerprint
-from station.devices.cameras.basler.driver import BaslerCamera
-from station.devices.cameras.basler.transport import EMULATED_SENSOR, open_pylon_device
-from station.devices.cameras.camera import Shot
-from station.domain.arrays import Array
-from station.recipe.schema import View
-from station.sim.cameras.camera import SimulatedCamera
-from station.sim.demo.emulator_images import link_for_emulator
-from station.system.image_files import encode_image, read_frame
+from station.config import StationContext, fingerprint
+from station.devices.cameras import EMULATED_SENSOR, BaslerCamera, Shot, open_pylon_device
+from station.domain import Array
+from station.recipe import View
+from station.sim.cameras import SimulatedCamera
+from station.sim.demo import link_for_emulator
+from station.system import encode_image, read_frame
 
 _IN_MEMORY = Path("/dev/shm")
 

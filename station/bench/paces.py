@@ -10,8 +10,8 @@ from station.bench.figures import network_share, summarise_answers
 from station.bench.processes import memory_mb
 from station.bench.rig import PaceResults, running_rig
 from station.bench.workload import Workload
-from station.domain.errors import InputError
-from station.sim.demo.unattended import UnattendedDemo
+from station.domain import InputError
+from station.sim.demo import UnattendedDemo
 
 Competitor = Callable[[str, Sequence[int], float], None]
 """Other work to time on the same parts. It gets the name of the pace, the parts, and the idle gap in ms."""

@@ -9,10 +9,9 @@ import numpy as np
 
 from station.bench.browsers import SimulatedBrowsers
 from station.bench.figures import percentiles
-from station.domain.errors import InputError
-from station.sim.demo.part_frames import PartFrames
-from station.sim.demo.unattended import UnattendedDemo
-from station.sim.plc.feeder import PlcPartResult
+from station.domain import InputError
+from station.sim.demo import PartFrames, UnattendedDemo
+from station.sim.plc import PlcPartResult
 
 STRETCH = 50
 MIN_PARTS = 4 * STRETCH

@@ -15,12 +15,10 @@ from station.bench.figures import percentiles, stage_times
 from station.bench.frame_files import FrameFileCamera, FrameFiles, frame_files_of
 from station.bench.processes import cpu_ms, descendants
 from station.bench.workload import Workload
-from station.domain.reasons import Reason
-from station.domain.result import Verdict
-from station.sim.demo.demo_station import running_demo_station, wait_until_ready
-from station.sim.demo.unattended import UnattendedDemo
-from station.sim.plc.feeder import PlcPartResult
-from station.store.records.reading import query_records
+from station.domain import Reason, Verdict
+from station.sim.demo import UnattendedDemo, running_demo_station, wait_until_ready
+from station.sim.plc import PlcPartResult
+from station.store.records import query_records
 
 _SCORE_TOLERANCE = 0.001
 _SETTLING_S = 0.3

@@ -15,15 +15,11 @@ from station.bench.workload import (
     with_specks,
     with_wide_scan,
 )
-from station.config.station_file import InferenceConfig
-from station.inspection.model_preparation import require_device_used
-from station.inspection.pipeline import Pipeline
-from station.recipe.loading import LoadedRecipe, load_recipe
-from station.sim.demo.options import DemoOptions
-from station.sim.demo.part_frames import PartFrames, photographed_parts
-from station.sim.demo.recipe_copies import copy_recipe
-from station.sim.demo.unattended import UnattendedDemo
-from station.system.image_folders import find_images
+from station.config import InferenceConfig
+from station.inspection import Pipeline, require_device_used
+from station.recipe import LoadedRecipe, load_recipe
+from station.sim.demo import DemoOptions, PartFrames, UnattendedDemo, copy_recipe, photographed_parts
+from station.system import find_images
 
 _MAX_RENDERED, _MAX_PHOTOGRAPHED = 10, 40
 

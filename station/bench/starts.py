@@ -16,12 +16,11 @@ from station.bench.feeder import Pace, PartFeeder
 from station.bench.figures import percentiles
 from station.bench.processes import descendants, memory_mb
 from station.bench.workload import Workload
-from station.config.plc_link import TcpServerConfig
-from station.domain.errors import InputError
-from station.sim.demo.emulator_images import EmulatorImages
-from station.sim.demo.unattended import UnattendedDemo
-from station.sim.lights.controller import simulated_lights
-from station.sim.plc.feeder import PlcFeeder
+from station.config import TcpServerConfig
+from station.domain import InputError
+from station.sim.demo import EmulatorImages, UnattendedDemo
+from station.sim.lights import simulated_lights
+from station.sim.plc import PlcFeeder
 
 _POLL_S = 0.02
 _TIMEOUT_S = 120

@@ -8,19 +8,12 @@ from itertools import count, cycle
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import InputError
-from station.domain.frame import frames_from_pixels
-from station.domain.result import InspectionResult, Verdict
-from station.inspection.pipeline import Pipeline
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import View
-from station.sim.demo.part_frames import PartFrames
-from station.system.stopwatch import Stopwatch
-from station.vision.steps.cutting import cut_region
-from station.vision.steps.rectangle import RectangleStep
-from station.vision.steps.resize import ResizeStep
-from station.vision.steps.step import Step
+from station.domain import Array, InputError, InspectionResult, Verdict, frames_from_pixels
+from station.inspection import Pipeline
+from station.recipe import LoadedRecipe, View
+from station.sim.demo import PartFrames
+from station.system import Stopwatch
+from station.vision.steps import RectangleStep, ResizeStep, Step, cut_region
 
 PixelsByView = Mapping[str, Array]
 

@@ -19,7 +19,7 @@ from station.cli.recipes import data, evaluate, inspect, model, recipe, teach
 from station.cli.records import audit, gauge, parts, replay, report
 from station.cli.shared.output import BAD_INPUT, CHECK_FAILED, print_lines
 from station.cli.simulation import bench, demo, prove, render
-from station.domain.errors import CheckFailed, InputError
+from station.domain import CheckFailed, InputError
 
 app = typer.Typer(
     help="Inline visual inspection, from a Basler camera to a PLC.",

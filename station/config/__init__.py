@@ -1,1 +1,5 @@
 """The station file, section by section, and the reading and editing of YAML files."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

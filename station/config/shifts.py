@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from station.config.yaml_file import Name, Section
-from station.system.timestamps import first_moment, wall_time
+from station.system import first_moment, wall_time
 
 _DAY_MINUTES = 24 * 60
 

@@ -16,7 +16,7 @@ from station.config.retention import ImageStoreConfig, RecordsConfig
 from station.config.servers import MonitoringConfig, OpcuaConfig, WebConfig
 from station.config.shifts import THREE_SHIFTS, Shifts
 from station.config.yaml_file import Name, Section, Text, YamlFile
-from station.domain.errors import InputError
+from station.domain import InputError
 
 STATION_FILE = "station.yaml"
 

@@ -16,7 +16,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from station.config.validation_messages import Key, describe_syntax_error, problems_by_key, with_key
-from station.domain.errors import InputError
+from station.domain import InputError
 
 MAX_YAML_BYTES = 256 * 1024
 MAX_DEPTH = 20

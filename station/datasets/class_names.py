@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
-from station.vision.model_spec import GOOD
+from station.vision import GOOD
 
 IGNORE_LABEL = "__ignore__"
 BACKGROUND = frozenset({"_background_", "__background__", "background"})

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault, InputError
-from station.system.image_files import read_frame
-from station.vision.model_spec import GOOD
+from station.domain import Array, Fault, InputError
+from station.system import read_frame
+from station.vision import GOOD
 
 
 @dataclass(frozen=True, eq=False)

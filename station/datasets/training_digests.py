@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from station.datasets.sample import Sample
-from station.domain.errors import InputError
+from station.domain import InputError
 
 SEEN_FILE = "seen.txt"
 FOLDS_FOLDER = "folds"

@@ -1,1 +1,5 @@
 """The values that all other packages share: frames, defects, results, reason codes and errors."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,13 +9,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.result import ImageMetrics
-from station.domain.stored_image import CompressedImage
-from station.recipe.schema import Region, View
-from station.system.image_files import encode_image
-from station.vision.geometry.transforms import transform_points
-from station.vision.steps.step import StepEffect
+from station.domain import Array, CompressedImage, ImageMetrics
+from station.recipe import Region, View
+from station.system import encode_image
+from station.vision.geometry import transform_points
+from station.vision.steps import StepEffect
 
 _BLOCK = 8
 _MARGIN = 16

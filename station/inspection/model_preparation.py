@@ -6,14 +6,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from station.config.station_file import InferenceConfig
-from station.domain.errors import Fault, InputError
-from station.recipe.loading import LoadedRecipe
-from station.vision.decoding.tiling import tile_image
-from station.vision.model_spec import ModelInput
-from station.vision.models.loaded_model import LoadedModel, open_model
-from station.vision.models.reference import outputs_agree, shifted_patterns
-from station.vision.runtimes.onnx_runner import OnnxRunner
+from station.config import InferenceConfig
+from station.domain import Fault, InputError
+from station.recipe import LoadedRecipe
+from station.vision import ModelInput
+from station.vision.decoding import tile_image
+from station.vision.models import LoadedModel, open_model, outputs_agree, shifted_patterns
+from station.vision.runtimes import OnnxRunner
 
 log = logging.getLogger(__name__)
 

@@ -4,25 +4,20 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from station.config.station_file import InferenceConfig
-from station.domain.errors import Fault
-from station.domain.frame import Frame
-from station.domain.reasons import Reason
-from station.domain.result import ImageMetrics, InspectionResult, Verdict
+from station.config import InferenceConfig
+from station.domain import Fault, Frame, ImageMetrics, InspectionResult, Reason, Verdict
 from station.inspection.recipe_models import RecipeModels
 from station.inspection.region_plan import RegionJob, RegionPlan, plan_regions
 from station.inspection.view_comparison import ViewComparison
-from station.recipe.loading import LoadedRecipe
-from station.system.stopwatch import Stopwatch
-from station.vision.checks.image_quality import measure_quality, require_quality
-from station.vision.checks.part_position import region_position
-from station.vision.checks.scan_movement import require_movement
-from station.vision.defects.measuring import MeasuredDefects
-from station.vision.geometry.region_image import RegionImage
-from station.vision.inspected_region import InspectedRegion
-from station.vision.runtimes.onnx_runner import ModelRunner
-from station.vision.steps.cutting import cut_region
-from station.vision.tools.limits import apply_limits, combine_results
+from station.recipe import LoadedRecipe
+from station.system import Stopwatch
+from station.vision import InspectedRegion
+from station.vision.checks import measure_quality, region_position, require_movement, require_quality
+from station.vision.defects import MeasuredDefects
+from station.vision.geometry import RegionImage
+from station.vision.runtimes import ModelRunner
+from station.vision.steps import cut_region
+from station.vision.tools import apply_limits, combine_results
 
 log = logging.getLogger(__name__)
 

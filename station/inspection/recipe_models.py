@@ -3,19 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from station.config.station_file import InferenceConfig
-from station.domain.arrays import Array
-from station.domain.errors import Fault, InputError
+from station.config import InferenceConfig
+from station.domain import Array, Fault, InputError
 from station.inspection.model_preparation import open_prepared
 from station.inspection.region_plan import RegionJob
-from station.recipe.loading import LoadedRecipe
-from station.system.stopwatch import Stopwatch
-from station.vision.findings.settings import Tiles
-from station.vision.geometry.region_image import RegionImage
-from station.vision.models.loaded_model import LoadedModel, takes_batches, with_batched_outputs
-from station.vision.models.reference import reference_pattern
-from station.vision.runtimes.onnx_runner import ModelRunner
-from station.vision.tools.defect_model import DefectModelTool
+from station.recipe import LoadedRecipe
+from station.system import Stopwatch
+from station.vision.findings import Tiles
+from station.vision.geometry import RegionImage
+from station.vision.models import LoadedModel, reference_pattern, takes_batches, with_batched_outputs
+from station.vision.runtimes import ModelRunner
+from station.vision.tools import DefectModelTool
 
 
 class RecipeModels:

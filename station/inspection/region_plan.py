@@ -5,21 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.frame import Frame
-from station.domain.reasons import Reason
-from station.domain.result import Decision, FaultWithDecision
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import Region, View
-from station.vision.appearance.check import AppearanceCheck
-from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
-from station.vision.calibration.values import Calibration
-from station.vision.geometry.region_image import ANY_ANGLE, RegionImage
-from station.vision.inspected_region import InspectedRegion
-from station.vision.tools.appearance import AppearanceTool
-from station.vision.tools.defect_model import DefectModelTool
-from station.vision.tools.tool import Tool
+from station.domain import Array, Decision, Fault, FaultWithDecision, Frame, Reason
+from station.recipe import LoadedRecipe, Region, View
+from station.vision import InspectedRegion
+from station.vision.appearance import AppearanceCheck
+from station.vision.calibration import Calibration, ShadingCorrection, require_calibrated_size
+from station.vision.geometry import ANY_ANGLE, RegionImage
+from station.vision.tools import AppearanceTool, DefectModelTool, Tool
 
 
 @dataclass(frozen=True)

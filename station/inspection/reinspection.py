@@ -9,18 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from station.config.station_file import InferenceConfig
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.frame import frames_from_pixels
-from station.domain.reasons import Reason
-from station.domain.result import InspectionResult
+from station.config import InferenceConfig
+from station.domain import Array, Fault, InspectionResult, Reason, frames_from_pixels
 from station.inspection.pipeline import Pipeline
-from station.recipe.loading import LoadedRecipe
-from station.system.image_files import read_frame
-from station.system.read_ahead import DEPTH, prefetch
-from station.system.stopwatch import Stopwatch
-from station.vision.runtimes.onnx_runner import ModelRunner
+from station.recipe import LoadedRecipe
+from station.system import DEPTH, Stopwatch, prefetch, read_frame
+from station.vision.runtimes import ModelRunner
 
 
 @dataclass(frozen=True, eq=False)

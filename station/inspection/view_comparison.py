@@ -10,12 +10,10 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.reasons import Reason
-from station.domain.result import Decision, InspectionResult, Texture, Verdict
-from station.recipe.schema import Recipe, Region, View
-from station.vision.geometry.region_image import RegionImage
-from station.vision.steps.step import StepEffect
+from station.domain import Array, Decision, InspectionResult, Reason, Texture, Verdict
+from station.recipe import Recipe, Region, View
+from station.vision.geometry import RegionImage
+from station.vision.steps import StepEffect
 
 _CELLS = 64
 _SAMPLES_ACROSS_CELL = 4

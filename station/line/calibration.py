@@ -9,29 +9,29 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from station.config.station_file import StationContext
-from station.config.validation_messages import validation_problems
-from station.domain.arrays import Array
-from station.domain.errors import Fault, OperationError
-from station.domain.status import Actor
+from station.config import StationContext, validation_problems
+from station.domain import Actor, Array, Fault, OperationError
 from station.line.workers.device_set import DeviceSet
-from station.quality.calibration.exposure import calibrate_exposure
-from station.quality.calibration.scale import calibrate_scale_and_lens
-from station.quality.calibration.shading import calibrate_dark_field, calibrate_flat_field
-from station.quality.calibration.step import CalibrationSetup, CalibrationStepResult, CalibrationWarning
-from station.recipe.light_checks import light_problems
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import View
-from station.store.audit.audit_database import write_audit_entry
-from station.store.audit.calibrations import (
+from station.quality.calibration import (
+    CalibrationSetup,
+    CalibrationStepResult,
+    CalibrationWarning,
+    calibrate_dark_field,
+    calibrate_exposure,
+    calibrate_flat_field,
+    calibrate_scale_and_lens,
+)
+from station.recipe import LoadedRecipe, View, light_problems
+from station.store.audit import (
     CalibrationNote,
     UnconfirmedCalibration,
     load_unconfirmed_calibration,
     save_calibration,
     save_unconfirmed_calibration,
     station_calibration,
+    write_audit_entry,
 )
-from station.vision.calibration.values import (
+from station.vision.calibration import (
     Calibration,
     CalibrationOptions,
     CalibrationStep,

@@ -5,13 +5,11 @@ import logging
 from collections.abc import Callable
 from typing import TypeVar
 
-from station.config.station_file import StationContext
-from station.domain.errors import Fault
-from station.domain.plc_interface import PlcBlock, StationBlock, StationState
-from station.domain.reasons import Reason
+from station.config import StationContext
+from station.domain import Fault, PlcBlock, Reason, StationBlock, StationState
 from station.line.line import DeviceFactories
 from station.line.workers.image_writer import make_room
-from station.store.images.limits import FULL_DISK_WAIT_S, DiskShortage
+from station.store.images import FULL_DISK_WAIT_S, DiskShortage
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,11 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, replace
 from functools import partial
 
-from station.config.station_file import StationContext
-from station.devices.cameras.camera import Camera
-from station.devices.lights.controller import LightController
-from station.devices.plc.link import PlcEndpoint, PlcLink
-from station.domain.errors import Fault
-from station.domain.plc_interface import PlcBlock, StationBlock
-from station.domain.reasons import Reason
-from station.domain.status import MasterCheckOutcome, PartKey
+from station.config import StationContext
+from station.devices.cameras import Camera
+from station.devices.lights import LightController
+from station.devices.plc import PlcEndpoint, PlcLink
+from station.domain import Fault, MasterCheckOutcome, PartKey, PlcBlock, Reason, StationBlock
 from station.line.commands.channel import open_channel
 from station.line.commands.control import LineControl
 from station.line.commands.service import CommandService
@@ -33,10 +30,9 @@ from station.line.workers.record_writer import RecordWriter
 from station.line.workers.retention import RetentionWorker
 from station.line.workers.storage_monitor import StorageMonitor
 from station.line.workers.watchdog import Watchdog
-from station.store.audit.line_starts import save_first_run, save_shifts
-from station.store.records.entries import PartRecord, RecordGap, RetainedState, StoreEntry
-from station.store.records.record_store import RecordStore
-from station.system.clock import now_ms
+from station.store.audit import save_first_run, save_shifts
+from station.store.records import PartRecord, RecordGap, RecordStore, RetainedState, StoreEntry
+from station.system import now_ms
 
 _TICK_S = 0.1
 

@@ -4,14 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.domain.plc_interface import StationState
-from station.domain.reasons import Reason
-from station.domain.status import LineStatus
-from station.operations.production.line import read_line_status
-from station.store.records.search import PartSearch, find_parts
-from station.store.records.stored_parts import PRODUCTION_OUTCOMES
+from station.config import StationContext
+from station.domain import InputError, LineStatus, Reason, StationState
+from station.operations.production import read_line_status
+from station.store.records import PRODUCTION_OUTCOMES, PartSearch, find_parts
 
 HealthCondition = Literal["ready", "waiting", "stopped", "broken"]
 

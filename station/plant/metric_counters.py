@@ -5,13 +5,18 @@ from collections import Counter
 
 from pydantic import BaseModel
 
-from station.config.station_file import StationContext
-from station.domain.reasons import Reason
+from station.config import StationContext
+from station.domain import Reason
 from station.plant.state_files import read_state_file, write_state_file
-from station.store.records.feed import FeedCursor, cursor_at_end, last_ids_read
-from station.store.records.reading import open_records
-from station.store.records.record_store import RECORDS_SEARCHED
-from station.store.records.stored_parts import IS_CONFIRMED, final_reason
+from station.store.records import (
+    IS_CONFIRMED,
+    RECORDS_SEARCHED,
+    FeedCursor,
+    cursor_at_end,
+    final_reason,
+    last_ids_read,
+    open_records,
+)
 
 BOUNDS_MS = (5, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
 MAX_PER_SCRAPE = 20_000

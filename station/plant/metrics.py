@@ -10,16 +10,14 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.domain.plc_interface import StationState
-from station.domain.reasons import Reason
+from station.config import StationContext
+from station.domain import InputError, Reason, StationState
 from station.plant.health import Health, HealthCondition
 from station.plant.metric_counters import BOUNDS_MS, update_counters
 from station.plant.mqtt.progress import read_progress
-from station.store.free_space import MB, free_bytes
-from station.store.images.stored_images import image_usage
-from station.store.records.feed import feed_backlog
+from station.store import MB, free_bytes
+from station.store.images import image_usage
+from station.store.records import feed_backlog
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from functools import lru_cache
 
 from werkzeug import Request, Response
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.plant.health import Health, read_health
-from station.system.http_server import HttpServer
+from station.system import HttpServer
 
 log = logging.getLogger(__name__)
 

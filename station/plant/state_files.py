@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from station.system.atomic_write import open_atomically
+from station.system import open_atomically
 
 N = TypeVar("N", bound=BaseModel)
 

@@ -5,9 +5,8 @@ import random
 from dataclasses import dataclass
 from functools import cached_property
 
-from station.domain.arrays import Array
-from station.domain.result import Verdict
-from station.sim.plc.function_block import EARLY_MS
+from station.domain import Array, Verdict
+from station.sim.plc import EARLY_MS
 
 LENIENT, STRICT = 1, 2
 """The two recipes' numbers. They differ on roughness, so a verdict from the wrong one can be a wrong accept."""

@@ -8,18 +8,15 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 
-from station.app.supervision.supervisor import Supervisor
-from station.config.plc_link import TcpServerConfig
-from station.config.station_file import StationContext
-from station.domain.plc_interface import CLOCK_RANGE, TRIGGER_RANGE, CommandOutcome, PlcBlock, PlcCommand, StationBlock
-from station.domain.reasons import Reason
-from station.line.workers.watchdog import WATCHDOG_STUCK_MS
+from station.app.supervision import Supervisor
+from station.config import StationContext, TcpServerConfig
+from station.domain import CLOCK_RANGE, TRIGGER_RANGE, CommandOutcome, PlcBlock, PlcCommand, Reason, StationBlock
+from station.line.workers import WATCHDOG_STUCK_MS
 from station.prove.belt import LENIENT, ProofBelt
 from station.prove.setups import DEADLINE_PARTS
-from station.sim.lights.controller import SimulatedLight
-from station.sim.plc.function_block import PlcPart, PlcRejectCause, SimulatedPlc
-from station.sim.plc.modbus_client import PlcModbusClient
-from station.system.clock import now_ms
+from station.sim.lights import SimulatedLight
+from station.sim.plc import PlcModbusClient, PlcPart, PlcRejectCause, SimulatedPlc
+from station.system import now_ms
 
 _REPORT_TIMEOUT_MS = 4000
 _MASTER_SHARE = 0.01

@@ -7,12 +7,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from station.domain.reasons import Reason
-from station.line.workers.device_worker import DEVICE_RETRY_MS
-from station.line.workers.watchdog import WATCHDOG_EXIT_AFTER_S, WATCHDOG_STUCK_MS
+from station.domain import Reason
+from station.line.workers import DEVICE_RETRY_MS, WATCHDOG_EXIT_AFTER_S, WATCHDOG_STUCK_MS
 from station.prove.belt import LENIENT, STRICT
 from station.prove.environment import StationEnvironment
-from station.system.clock import now_ms
+from station.system import now_ms
 
 Injector = Callable[[StationEnvironment], Awaitable[None]]
 

@@ -17,19 +17,16 @@ from unittest.mock import patch
 
 import numpy as np
 
-from station.app.line_process import create_devices, run_line
-from station.config.plc_link import TcpServerConfig
-from station.config.station_file import StationContext
-from station.devices.cameras.basler.driver import BaslerCamera
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.app import create_devices, run_line
+from station.config import StationContext, TcpServerConfig
+from station.devices.cameras import BaslerCamera
+from station.domain import Array, Fault, Reason
 from station.prove.belt import ProofBelt
 from station.prove.setups import FRAME_SIZE
-from station.sim.cameras.camera import SimulatedCamera, with_noise
-from station.store.records.record_store import RecordStore
-from station.system.clock import now_ms
-from station.vision.runtimes.onnx_runner import OnnxRunner
+from station.sim.cameras import SimulatedCamera, with_noise
+from station.store.records import RecordStore
+from station.system import now_ms
+from station.vision.runtimes import OnnxRunner
 
 BELT_FILE = "belt.pickle"
 

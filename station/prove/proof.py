@@ -11,18 +11,17 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from pathlib import Path
 
-from station.app.supervision.supervisor import LineMain, Supervisor
-from station.domain.errors import InputError
-from station.domain.reasons import Reason
+from station.app.supervision import LineMain, Supervisor
+from station.domain import InputError, Reason
 from station.prove.belt import ProofBelt
 from station.prove.environment import StationEnvironment
 from station.prove.faults import FAULTS, KILL, PERMANENT_HANG, InjectedFault
 from station.prove.line_process import BELT_FILE, run_line_with_faults
 from station.prove.setups import STATION_SETUPS, StationSetup, make_known_images, write_station
 from station.prove.violations import Violation, find_violations
-from station.sim.lights.controller import simulated_lights
-from station.sim.plc.function_block import PlcPart
-from station.system.clock import now_ms
+from station.sim.lights import simulated_lights
+from station.sim.plc import PlcPart
+from station.system import now_ms
 
 HAS_SERIAL_PORTS = hasattr(os, "openpty")
 _TIMEOUT_MS = 30_000

@@ -8,20 +8,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from station.config.lights import LightProtocol
-from station.config.station_file import STATION_FILE, InferenceConfig, StationContext
-from station.config.yaml_file import write_yaml
-from station.domain.arrays import Array
-from station.domain.frame import Frame
-from station.domain.result import Verdict
-from station.inspection.pipeline import Pipeline
+from station.config import STATION_FILE, InferenceConfig, LightProtocol, StationContext, write_yaml
+from station.domain import Array, Frame, Verdict
+from station.inspection import Pipeline
 from station.prove.belt import LENIENT, STRICT, KnownImage, ProofBelt
-from station.recipe.loading import find_recipe, load_recipe
-from station.sim.demo.demo_station import free_port
-from station.sim.parts.spool import render_spool
-from station.system.stopwatch import Stopwatch
-from station.vision.defects.rule_set import EDGES
-from station.vision.steps.cutting import cut_region
+from station.recipe import find_recipe, load_recipe
+from station.sim.demo import free_port
+from station.sim.parts import render_spool
+from station.system import Stopwatch
+from station.vision.defects import EDGES
+from station.vision.steps import cut_region
 
 _IMAGE_SIZE = (96, 64)
 FRAME_SIZE = (96, 68)

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from station.domain.plc_interface import PlcResult
-from station.domain.reasons import Reason
-from station.domain.result import Verdict
+from station.domain import PlcResult, Reason, Verdict
 from station.prove.belt import KnownImage, ProofBelt
-from station.sim.plc.function_block import PlcPart
-from station.store.records.reading import query_records
+from station.sim.plc import PlcPart
+from station.store.records import query_records
 
 ViolationKind = Literal["wrong_accepts", "wrong_part", "accepts_without_record", "record_errors"]
 VIOLATION_KINDS: tuple[ViolationKind, ...] = get_args(ViolationKind)

@@ -1,1 +1,5 @@
 """Evidence that a recipe is fit for the line."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

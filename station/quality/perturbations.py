@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 
 _NOISE_SAMPLES = 200_000
 _NOISE_DRAWN = 500_009

@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, Verdict
-from station.store.records.stored_parts import StoredPart
+from station.domain import InspectionResult, Reason, Verdict
+from station.store.records import StoredPart
 
 NotReplayedCause = Literal[
     "not_sampled", "dropped", "lost", "station_fault", "captured", "other_settings", "unreadable", "not_archived"

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from station.config.yaml_file import fingerprint
+from station.config import fingerprint
 from station.recipe.schema import Region, View
-from station.vision.appearance.file import APPEARANCE
+from station.vision.appearance import APPEARANCE
 
 
 def picture_hash(region: Region) -> str:

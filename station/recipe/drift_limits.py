@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Literal
 
-from station.config.yaml_file import Section
+from station.config import Section
 
 DriftMetric = Literal["brightness", "sharpness", "x", "y"]
 

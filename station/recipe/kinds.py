@@ -6,17 +6,9 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 from pydantic import Field
 
-from station.vision.locators.groove import GrooveLocator
-from station.vision.locators.locator import Locator
-from station.vision.locators.outline import OutlineLocator
-from station.vision.steps.clahe import ClaheStep
-from station.vision.steps.frame_size import FrameSizeStep
-from station.vision.steps.ignore import IgnoreStep
-from station.vision.steps.rectangle import RectangleStep
-from station.vision.steps.resize import ResizeStep
-from station.vision.steps.step import Step
-from station.vision.tools.brightness import BrightnessTool
-from station.vision.tools.tool import RecipeTool
+from station.vision.locators import GrooveLocator, Locator, OutlineLocator
+from station.vision.steps import ClaheStep, FrameSizeStep, IgnoreStep, RectangleStep, ResizeStep, Step
+from station.vision.tools import BrightnessTool, RecipeTool
 
 LOCATORS: list[type[Locator]] = [
     OutlineLocator,

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.config.yaml_file import YamlFile, fingerprint
-from station.domain.errors import InputError
+from station.config import StationContext, YamlFile, fingerprint
+from station.domain import InputError
 from station.recipe.schema import Recipe
-from station.vision.models.manifest import MANIFEST_FILE, Manifest
+from station.vision.models import MANIFEST_FILE, Manifest
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 SHIPPED_FOLDER = _PACKAGE / "shipped" if (_PACKAGE / "shipped" / "recipes").is_dir() else _PACKAGE.parent

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from station.config.lights import LightConfig, LightSetting
+from station.config import LightConfig, LightSetting
 from station.recipe.schema import Recipe, View
 
 

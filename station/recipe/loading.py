@@ -5,18 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from station.config.station_file import STATION_FILE, StationConfig
-from station.config.validation_messages import Key
-from station.config.yaml_file import YamlFile, fingerprint
-from station.domain.errors import InputError, OperationError
+from station.config import STATION_FILE, Key, StationConfig, YamlFile, fingerprint
+from station.domain import InputError, OperationError
 from station.recipe.appearance_files import picture_hash, released_appearance_path
 from station.recipe.library import RecipeLibrary
 from station.recipe.rule_checks import master_problems, rule_problems, tool_problems
 from station.recipe.schema import Recipe, Region, View
-from station.vision.appearance.file import AppearanceFile
-from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
-from station.vision.models.manifest import AppearanceEntry
-from station.vision.models.model_files import ModelFiles, load_model
+from station.vision.appearance import AppearanceFile
+from station.vision.calibration import Calibration, calibration_name, measured_calibration_path
+from station.vision.models import AppearanceEntry, ModelFiles, load_model
 
 
 @dataclass(frozen=True)

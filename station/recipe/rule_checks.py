@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from station.config.validation_messages import Key
+from station.config import Key
 from station.recipe.schema import Recipe, Region, View
-from station.vision.defects.rule_set import Rule
-from station.vision.model_spec import GOOD
-from station.vision.models.manifest import Manifest
+from station.vision import GOOD
+from station.vision.defects import Rule
+from station.vision.models import Manifest
 
 
 def rule_problems(

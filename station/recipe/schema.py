@@ -6,17 +6,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from station.config.yaml_file import Name, Section, Text
-from station.domain.errors import InputError
+from station.config import Name, Section, Text
+from station.domain import InputError
 from station.recipe.kinds import AnyStep, AnyTool
-from station.vision.checks.image_quality import ImageCheckLimits
-from station.vision.defects.rule_set import Edge, Rule, RuleSet, Score
-from station.vision.findings.settings import Tiles
-from station.vision.geometry.shapes import Shape
-from station.vision.steps.step import StepEffect
-from station.vision.tools.anomaly_model import AnomalyModelTool, AnomalySettings
-from station.vision.tools.defect_model import DefectModelTool
-from station.vision.view_settings import ViewSettings
+from station.vision import ViewSettings
+from station.vision.checks import ImageCheckLimits
+from station.vision.defects import Edge, Rule, RuleSet, Score
+from station.vision.findings import Tiles
+from station.vision.geometry import Shape
+from station.vision.steps import StepEffect
+from station.vision.tools import AnomalyModelTool, AnomalySettings, DefectModelTool
 
 MAX_DEADLINE_MS = 60_000
 _TYPICAL_SIDE_PX = 512

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from station.config.cameras import WiredTrigger
-from station.config.station_file import StationConfig
-from station.domain.errors import InputError
+from station.config import StationConfig, WiredTrigger
+from station.domain import InputError
 from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Recipe

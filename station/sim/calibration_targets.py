@@ -6,13 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.quality.calibration.sheet import DOT_SHARE, pitch_for
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import View
-from station.system.image_files import write_image
-from station.system.image_folders import require_empty
-from station.vision.calibration.values import CalibrationStep
+from station.domain import Array
+from station.quality.calibration import DOT_SHARE, pitch_for
+from station.recipe import LoadedRecipe, View
+from station.system import require_empty, write_image
+from station.vision.calibration import CalibrationStep
 
 WHITE, CARD, INK = 200.0, 118.0, 25.0
 

@@ -3,12 +3,11 @@
 import shutil
 from pathlib import Path
 
-from station.config.station_file import STATION_FILE
-from station.domain.errors import InputError
-from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
-from station.recipe.loading import LoadedRecipe, load_recipe
+from station.config import STATION_FILE
+from station.domain import InputError
+from station.recipe import SHIPPED_FOLDER, LoadedRecipe, RecipeLibrary, load_recipe
 from station.sim.parts.rendered_set import RenderedSet
-from station.system.image_folders import PARTS_FILE
+from station.system import PARTS_FILE
 
 _PARTS = 10
 _STATION_FILE = """\

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from station.config.retention import ImageStoreConfig
+from station.config import ImageStoreConfig
 
 MB = 10**6
 DISK_RESERVE_BYTES = 80 * MB

@@ -7,17 +7,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from station.config.station_file import StationContext
-from station.config.yaml_file import Section
-from station.domain.errors import InputError, OperationError
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import Recipe
-from station.system.atomic_write import write_atomically
-from station.vision.appearance.file import AppearanceFile
-from station.vision.calibration.values import Calibration
-from station.vision.models.manifest import Manifest
-from station.vision.models.model_files import ModelFiles
-from station.vision.models.onnx_file import read_onnx
+from station.config import Section, StationContext
+from station.domain import InputError, OperationError
+from station.recipe import LoadedRecipe, Recipe
+from station.system import write_atomically
+from station.vision.appearance import AppearanceFile
+from station.vision.calibration import Calibration
+from station.vision.models import Manifest, ModelFiles, read_onnx
 
 log = logging.getLogger(__name__)
 

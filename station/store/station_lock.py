@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
+from station.config import StationContext
+from station.domain import InputError
 from station.store.database.connections import open_read_only
 
 

@@ -1,1 +1,5 @@
 """Access to files, clocks, ports and processes. Nothing here knows about inspection."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

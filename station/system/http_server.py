@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from cheroot import wsgi
 
-from station.domain.errors import InputError
+from station.domain import InputError
 from station.system.ports import ServerAddress, require_port
 
 log = logging.getLogger(__name__)

@@ -10,9 +10,7 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Array, Fault, Reason
 
 _RENDERER = "Station renderer"
 _TAGS_BYTES = 512

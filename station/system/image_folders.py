@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from station.domain.errors import InputError, OperationError
+from station.domain import InputError, OperationError
 
 SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
 PARTS_FILE = "parts.csv"

@@ -5,7 +5,7 @@ import socket
 from ipaddress import IPv4Address
 from typing import Protocol
 
-from station.domain.errors import InputError
+from station.domain import InputError
 
 
 class ServerAddress(Protocol):

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from datetime import UTC, datetime, tzinfo
 
-from station.domain.errors import OperationError
+from station.domain import OperationError
 
 
 def stored_time(moment: datetime | None = None) -> str:

@@ -3,7 +3,7 @@
 import ssl
 from pathlib import Path
 
-from station.domain.errors import InputError
+from station.domain import InputError
 
 
 def require_files(section: str, **paths: Path) -> None:

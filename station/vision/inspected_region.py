@@ -6,11 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.domain.result import Defect
-from station.system.stopwatch import Stopwatch
+from station.domain import Array, Defect, Fault, Reason
+from station.system import Stopwatch
 from station.vision.calibration.values import Calibration
 from station.vision.geometry.region_image import MIN_INSPECTED_SHARE, RegionImage
 from station.vision.geometry.shapes import Shape, mask_of_outlines

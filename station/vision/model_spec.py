@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from station.config.yaml_file import Name, Section, Text
+from station.config import Name, Section, Text
 
 GOOD = "good"
 """The class of a part or a pixel that has no defect."""

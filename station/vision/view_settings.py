@@ -4,9 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from station.config.cameras import Exposure, LineScan
-from station.config.lights import LightSetting
-from station.config.yaml_file import Name, Section, Text
+from station.config import Exposure, LightSetting, LineScan, Name, Section, Text
 
 PixelFormat = Literal[
     "Mono8", "Mono12",

@@ -5,10 +5,10 @@ import secrets
 from flask import Flask, Response, request, session
 from flask_wtf.csrf import CSRFProtect, generate_csrf
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.quality.reports.document import format_percent
-from station.system.atomic_write import create_private
+from station.config import StationContext
+from station.domain import InputError
+from station.quality.reports import format_percent
+from station.system import create_private
 from station.web.screens import (
     audit,
     capture,

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 from flask import Flask
 
-from station.config.station_file import StationContext
-from station.system.http_server import HttpServer
-from station.system.tls import load_certificate
+from station.config import StationContext
+from station.system import HttpServer, load_certificate
 from station.web.application import MAX_REQUEST_BYTES, create_app
 
 log = logging.getLogger(__name__)

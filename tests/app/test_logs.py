@@ -3,8 +3,7 @@ import logging
 import threading
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.app.logs import background
 from station.app.logs.background import MAX_REPEATS, MAX_WAITING, BackgroundHandler

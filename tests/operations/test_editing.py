@@ -2,8 +2,7 @@ import codecs
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from station.domain.errors import OperationError
 from station.operations.recipes import editing

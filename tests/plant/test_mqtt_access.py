@@ -5,8 +5,7 @@ import subprocess
 import threading
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.config.station_file import checked_station_name
 from station.domain.errors import InputError

@@ -4,8 +4,7 @@ from collections import Counter, deque
 from dataclasses import replace
 from random import Random
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, PlcResult, StationBlock
 from station.domain.result import Verdict
@@ -134,6 +133,7 @@ def test_the_block_and_the_simulated_plc_agree_in_every_scan():
         seen.update(twins.gates + twins.plc.refusals + Counter(runs=(twins.plc.run - run) % 65535 - 1))
 
     compare()
-    # Agreement means little unless both went down every path. The queues are filled in tests/sim/plc/test_function_block.py.
+    # Agreement means little unless both went down every path.
+    # The queues are filled in tests/sim/plc/test_function_block.py.
     assert seen[Verdict.ACCEPT] > 300 and seen[Verdict.REWORK] > 50 and seen["runs"] > 50, seen
     assert all(seen[refusal] > 10 for refusal in PlcRejectCause if refusal != PlcRejectCause.QUEUE_FULL), seen

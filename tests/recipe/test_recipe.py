@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.config.station_file import StationConfig, StationContext
 from station.config.yaml_file import write_yaml

@@ -6,8 +6,7 @@ import cv2
 import hypothesis
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.datasets.reading.labelled_folder import read_labelled_folder
 from station.datasets.sample import MarkedDefect

@@ -1,1 +1,5 @@
 """The checks of `station check`: the station's files, devices, data and PC."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,21 +9,16 @@ from functools import partial
 from pathlib import Path
 
 from station.app.checks.result import StationCheckResult, run_check
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.domain.reasons import Reason
-from station.operations.maintenance.archive_check import damaged_archive_files
-from station.operations.maintenance.repair import rebuild_index_if_stopped
-from station.store.audit.audit_database import audit_database_file
-from station.store.database.connections import open_writable
-from station.store.database.damage import database_fault
-from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes, is_disk_full, missing_free_bytes
-from station.store.images.index import image_index_file
-from station.store.images.stored_images import image_usage
-from station.store.records.record_store import RecordStore
-from station.store.repair.integrity import check_audit_database, check_records
-from station.store.retention.disk_forecast import forecast_disk_space
-from station.store.station_lock import is_station_running
+from station.config import StationContext
+from station.domain import InputError, Reason
+from station.operations.maintenance import damaged_archive_files, rebuild_index_if_stopped
+from station.store import DISK_RESERVE_BYTES, MB, free_bytes, is_disk_full, is_station_running, missing_free_bytes
+from station.store.audit import audit_database_file
+from station.store.database import database_fault, open_writable
+from station.store.images import image_index_file, image_usage
+from station.store.records import RecordStore
+from station.store.repair import check_audit_database, check_records
+from station.store.retention import forecast_disk_space
 
 _LOCK_WAIT_S = 2
 

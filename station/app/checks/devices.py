@@ -3,20 +3,15 @@
 import asyncio
 from contextlib import closing
 
-from station.config.plc_link import TcpServerConfig
-from station.config.station_file import InferenceConfig, StationContext
-from station.devices.cameras.camera import CameraNotFound
-from station.devices.cameras.drivers import open_camera
-from station.devices.lights.drivers import open_light
-from station.devices.plc.drivers import check_plc_link
-from station.devices.plc.modbus.timing import link_cycle_ms
-from station.domain.errors import Fault, InputError
-from station.inspection.model_preparation import open_prepared
-from station.recipe.library import SHIPPED_FOLDER
-from station.recipe.loading import LoadedRecipe, load_recipe
-from station.recipe.station_checks import MAX_WINDOW_SHARE
-from station.system.ports import require_port
-from station.vision.runtimes.cuda_libraries import LIBRARY_PATH_VARIABLE, missing_libraries
+from station.config import InferenceConfig, StationContext, TcpServerConfig
+from station.devices.cameras import CameraNotFound, open_camera
+from station.devices.lights import open_light
+from station.devices.plc import check_plc_link, link_cycle_ms
+from station.domain import Fault, InputError
+from station.inspection import open_prepared
+from station.recipe import MAX_WINDOW_SHARE, SHIPPED_FOLDER, LoadedRecipe, load_recipe
+from station.system import require_port
+from station.vision.runtimes import LIBRARY_PATH_VARIABLE, missing_libraries
 
 # This recipe is always installed and is known to work, so a failure comes from the device and not from a model.
 _KNOWN_RECIPE = SHIPPED_FOLDER / "recipes" / "casting.yaml"

@@ -5,9 +5,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from station.app.checks.result import StationCheckResult, run_check
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.line.recipes.loading import (
+from station.config import StationContext
+from station.domain import InputError
+from station.line.recipes import (
     load_pipeline,
     read_recipe,
     read_release_status,
@@ -15,9 +15,8 @@ from station.line.recipes.loading import (
     startup_recipe_file,
     station_recipe_files,
 )
-from station.recipe.library import RecipeLibrary
-from station.recipe.loading import LoadedRecipe
-from station.store.records.record_store import RecordStore
+from station.recipe import LoadedRecipe, RecipeLibrary
+from station.store.records import RecordStore
 
 
 def check_configured_recipe(context: StationContext) -> str:

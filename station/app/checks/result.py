@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVarTuple
 
-from station.domain.errors import Fault, InputError
+from station.domain import Fault, InputError
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,9 @@ from itertools import combinations
 
 from station.app.checks.result import StationCheckResult, run_check
 from station.app.services import SERVICES, Service
-from station.config.plc_link import TcpServerConfig
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.system.ports import PortInUse, ServerAddress, require_port
+from station.config import StationContext, TcpServerConfig
+from station.domain import InputError
+from station.system import PortInUse, ServerAddress, require_port
 
 
 def check_services(context: StationContext, *, is_running: bool) -> Iterator[StationCheckResult]:

@@ -9,12 +9,11 @@ from station.app.checks.devices import check_camera, check_inference, check_ligh
 from station.app.checks.recipes import check_configured_recipe, check_recipes, check_release
 from station.app.checks.result import StationCheckResult, run_check
 from station.app.checks.services import check_services
-from station.config.station_file import InferenceConfig, StationContext
-from station.domain.errors import InputError, OperationError
-from station.domain.status import LineStatus
-from station.operations.production.line import read_line_status
-from station.recipe.loading import LoadedRecipe
-from station.store.station_lock import is_station_running
+from station.config import InferenceConfig, StationContext
+from station.domain import InputError, LineStatus, OperationError
+from station.operations.production import read_line_status
+from station.recipe import LoadedRecipe
+from station.store import is_station_running
 
 
 def check_station(path: Path, on_running: Callable[[], None] = lambda: None) -> Iterator[StationCheckResult]:

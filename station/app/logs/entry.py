@@ -9,9 +9,8 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.system.timestamps import stored_time
+from station.domain import Fault, Reason
+from station.system import stored_time
 
 MAX_MESSAGE = 4000
 MAX_TRACEBACK = 32_000

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from station.app.logs.background import BackgroundHandler
 from station.app.logs.entry import LogEntry, LogFiles
-from station.domain.errors import InputError
+from station.domain import InputError
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from station.app.logs.child_pipes import ChildLogPipes, log_to_supervisor
 from station.app.logs.setup import flush_log
 from station.app.supervision.heartbeat import Heartbeat, HeartbeatSender
-from station.domain.errors import InputError
+from station.domain import InputError
 
 if TYPE_CHECKING:
     from station.app.logs.child_pipes import PipeEnd

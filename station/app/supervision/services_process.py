@@ -8,9 +8,9 @@ from functools import partial
 
 from station.app.services import Service, enabled_services
 from station.app.supervision.child_process import ProcessExit
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.system.priority import lower_process_priority, run_only_when_idle
+from station.config import StationContext
+from station.domain import InputError
+from station.system import lower_process_priority, run_only_when_idle
 
 log = logging.getLogger(__name__)
 

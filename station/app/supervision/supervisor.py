@@ -14,12 +14,12 @@ from station.app.supervision.child_process import ChildProcess
 from station.app.supervision.heartbeat import Heartbeat
 from station.app.supervision.services_process import keep_running, run_services
 from station.app.supervision.systemd import SystemdNotifier
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.store.station_lock import hold_station_lock
+from station.config import StationContext
+from station.domain import InputError
+from station.store import hold_station_lock
 
 if TYPE_CHECKING:
-    from station.devices.cameras.camera import Camera
+    from station.devices.cameras import Camera
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ from typer import Argument, Option
 from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import print_json, print_lines
 from station.cli.shared.progress import progress_bars
-from station.system.priority import lower_process_priority
+from station.system import lower_process_priority
 
 if TYPE_CHECKING:
-    from station.store.backup.contents import BackupHeader
+    from station.store.backup import BackupHeader
 
 _NEXT_STEPS = (
     "The line will start in the stopped state, because a stop or a failed master check after the backup is not known.",
@@ -37,8 +37,8 @@ def backup(
 ) -> None:
     """Copy everything that a spare PC needs to take over. The line can keep running."""
     _run_in_background()
-    from station.operations.maintenance.backup import create_backup
-    from station.store.backup.verifying import verify_backup
+    from station.operations.maintenance import create_backup
+    from station.store.backup import verify_backup
 
     with progress_bars() as progress:
         if verify:
@@ -65,7 +65,7 @@ def restore(
 ) -> None:
     """Check a backup for damage, and make a station folder from it."""
     _run_in_background()
-    from station.store.backup.restoring import restore_backup
+    from station.store.backup import restore_backup
 
     with progress_bars() as progress:
         header = restore_backup(backup, current_actor(), folder, progress, data)
@@ -82,7 +82,7 @@ def _run_in_background() -> None:
 
 
 def _print_backup(header: "BackupHeader", places: dict[str, str], notes: list[str], json: bool) -> None:
-    from station.system.timestamps import display_time, stored_time
+    from station.system import display_time, stored_time
 
     if json:
         moved = {".".join(map(str, key)): place for key, place in header.moved}

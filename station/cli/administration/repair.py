@@ -12,7 +12,7 @@ def repair(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
 
     Everything that can still be read is saved. The damaged files are kept, and the audit trail notes what was lost.
     """
-    from station.operations.maintenance.repair import repair_station
+    from station.operations.maintenance import repair_station
 
     with progress_bars() as progress:
         repairs = repair_station(load_station(folder), current_actor(), progress)

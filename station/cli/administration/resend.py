@@ -8,7 +8,7 @@ from typer import Option
 
 from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import print_result
-from station.system.priority import lower_process_priority
+from station.system import lower_process_priority
 
 
 def resend(
@@ -22,7 +22,7 @@ def resend(
 ) -> None:
     """Send results to the MQTT broker again. The line can keep running."""
     lower_process_priority()
-    from station.plant.mqtt.resending import resend_results
+    from station.plant.mqtt import resend_results
 
     done = resend_results(load_station(folder), current_actor(), first, last)
     gone = f" {done.gone:,} are no longer stored." if done.gone else ""

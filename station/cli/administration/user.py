@@ -11,10 +11,10 @@ from typer import Argument, Option
 
 from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import print_result
-from station.domain.errors import InputError
+from station.domain import InputError
 
 if TYPE_CHECKING:
-    from station.store.audit.users import User
+    from station.store.audit import User
 
 app = typer.Typer(name="user", no_args_is_help=True, help="Manage the users who may log in to the page.")
 
@@ -28,8 +28,8 @@ RoleOption = Annotated[
 def add(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Add a user. The command asks for the password, or reads it from standard input."""
 
-    from station.operations.users.accounts import add_user, checked_user_name
-    from station.store.audit.users import Role
+    from station.operations.users import add_user, checked_user_name
+    from station.store.audit import Role
 
     context, name = load_station(folder), checked_user_name(name)
     _print_user(add_user(context, current_actor(), name, Role(role), _read_password()), "is added", json)
@@ -38,7 +38,7 @@ def add(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), j
 @app.command("list")
 def show_users(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """List the users and their roles."""
-    from station.operations.users.accounts import list_users
+    from station.operations.users import list_users
 
     users = list_users(load_station(folder))
     lines = [f"{user.role:12} {user.name}" for user in users]
@@ -50,7 +50,7 @@ def show_users(folder: FolderArgument = Path(), json: JsonOption = False) -> Non
 def passwd(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Set a user's password, and log the user out. This also lifts a block after wrong passwords."""
 
-    from station.operations.users.accounts import set_password, user_named
+    from station.operations.users import set_password, user_named
 
     context = load_station(folder)
     user = user_named(context, name)
@@ -63,8 +63,8 @@ def change_role(
 ) -> None:
     """Give a user another role, and log the user out."""
 
-    from station.operations.users.accounts import set_role
-    from station.store.audit.users import Role
+    from station.operations.users import set_role
+    from station.store.audit import Role
 
     _print_user(set_role(load_station(folder), current_actor(), name, Role(role)), "is changed", json)
 
@@ -73,7 +73,7 @@ def change_role(
 def remove(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Remove a user, and log the user out."""
 
-    from station.operations.users.accounts import remove_user
+    from station.operations.users import remove_user
 
     _print_user(remove_user(load_station(folder), current_actor(), name), "is removed", json)
 

@@ -10,10 +10,10 @@ from typer import Option
 
 from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import print_json, print_result
-from station.domain.errors import CheckFailed, InputError, OperationError
+from station.domain import CheckFailed, InputError, OperationError
 
 if TYPE_CHECKING:
-    from station.store.audit.calibrations import CalibrationVersion
+    from station.store.audit import CalibrationVersion
 
 app = typer.Typer(
     name="calibrate",
@@ -115,7 +115,7 @@ def target(
     json: JsonOption = False,
 ) -> None:
     """Write a dot sheet for the scale step, in a size that fits the view. Print it at 100%."""
-    from station.operations.maintenance.calibration import dot_sheet_for, view_calibration
+    from station.operations.maintenance import dot_sheet_for, view_calibration
 
     if out.suffix.lower() != ".svg":
         raise InputError(f"--out {out}: the target is an SVG file, so its name must end in .svg")
@@ -129,7 +129,7 @@ def target(
 @app.command()
 def history(folder: FolderArgument = Path(), name: NameOption = None, json: JsonOption = False) -> None:
     """List every version of the calibrations, with the values before and after each step."""
-    from station.operations.maintenance.calibration import calibration_history
+    from station.operations.maintenance import calibration_history
 
     versions = [each for own in calibration_history(load_station(folder), name).values() for each in own]
     lines = [text for version in versions for text in _lines(version)] or ["This station has not been calibrated yet."]
@@ -146,14 +146,14 @@ def rollback(
     json: JsonOption = False,
 ) -> None:
     """Go back to an earlier version of a calibration. The later versions are kept."""
-    from station.operations.maintenance.calibration import roll_back_calibration
+    from station.operations.maintenance import roll_back_calibration
 
     version = roll_back_calibration(load_station(folder), current_actor(), name, to)
     print_result(json, _as_json(version), *_lines(version))
 
 
 def _set_held(folder: Path, json: bool, *, held: bool) -> None:
-    from station.operations.production.line import hold_line, resume_line
+    from station.operations.production import hold_line, resume_line
 
     status = (hold_line if held else resume_line)(load_station(folder), current_actor())
     state = status.state.name.lower()
@@ -165,8 +165,8 @@ def _set_held(folder: Path, json: bool, *, held: bool) -> None:
 
 
 def _run_step(folder: Path, step: str, view: str | None, json: bool, **settings: Any) -> None:
-    from station.operations.maintenance.calibration import CONFIRMABLE_CALIBRATION_CODES, run_calibration_step
-    from station.vision.calibration.values import CalibrationStep
+    from station.operations.maintenance import CONFIRMABLE_CALIBRATION_CODES, run_calibration_step
+    from station.vision.calibration import CalibrationStep
 
     try:
         version = run_calibration_step(load_station(folder), current_actor(), CalibrationStep[step], view, **settings)

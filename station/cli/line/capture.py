@@ -8,8 +8,7 @@ from typer import Argument, Option
 from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import console, print_json, print_lines
 from station.cli.shared.progress import temporary_bar
-from station.domain.errors import CheckFailed
-from station.domain.reasons import Reason
+from station.domain import CheckFailed, Reason
 
 
 def capture(
@@ -28,9 +27,13 @@ def capture(
 
     The PLC is told to reject every part meanwhile. Press Ctrl-C to end the capture early.
     """
-    from station.operations.production.capture import open_capture
-    from station.operations.production.line import begin_capture, end_capture, read_line_status
-    from station.operations.production.waiting import wait_for_capture
+    from station.operations.production import (
+        begin_capture,
+        end_capture,
+        open_capture,
+        read_line_status,
+        wait_for_capture,
+    )
 
     context, actor = load_station(folder), current_actor()
     started = begin_capture(context, actor, name, count=count, recipe=recipe, exposure_us=exposure_us).capture

@@ -12,10 +12,10 @@ from typer import Option
 
 from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import print_json, print_lines, print_result, printable
-from station.domain.errors import CheckFailed, OperationError
+from station.domain import CheckFailed, OperationError
 
 if TYPE_CHECKING:
-    from station.store.audit.master_checks import StoredMasterCheck
+    from station.store.audit import StoredMasterCheck
 
 app = typer.Typer(
     name="masters",
@@ -32,9 +32,8 @@ def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
 
     The line is not ready meanwhile. Ctrl-C cancels the check. The exit code is 1 unless the check passes.
     """
-    from station.operations.production.line import begin_master_check, cancel_master_check
-    from station.operations.production.waiting import wait_for_master_check
-    from station.store.audit.master_checks import stored_master_checks
+    from station.operations.production import begin_master_check, cancel_master_check, wait_for_master_check
+    from station.store.audit import stored_master_checks
 
     context, actor = load_station(folder), current_actor()
     before = max((each.id for each in stored_master_checks(context, 1)), default=0)
@@ -55,8 +54,8 @@ def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
 @app.command()
 def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Show when the next master check is due, and the results of the last ten."""
-    from station.operations.production.line import read_line_status
-    from station.store.audit.master_checks import stored_master_checks
+    from station.operations.production import read_line_status
+    from station.store.audit import stored_master_checks
 
     context = load_station(folder)
     line_status, past = read_line_status(context), stored_master_checks(context, _LISTED)
@@ -93,7 +92,7 @@ def contain(
 
     These are the parts that were accepted since the last good check. The line need not be running.
     """
-    from station.operations.production.containment import (
+    from station.operations.production import (
         containment_csv,
         count_in_doubt,
         find_containment,
@@ -144,6 +143,6 @@ def _lines(check: "StoredMasterCheck") -> Iterator[str]:
 def _local_time(moment: str) -> str:
     from datetime import datetime
 
-    from station.system.timestamps import display_time
+    from station.system import display_time
 
     return display_time(datetime.fromisoformat(moment))

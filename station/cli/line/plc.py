@@ -10,7 +10,7 @@ from typer import Option
 
 from station.cli.shared.options import JsonOption
 from station.cli.shared.output import print_json
-from station.domain.reasons import Reason
+from station.domain import Reason
 
 app = typer.Typer(name="plc", no_args_is_help=True, help="Print the tables that the PLC's programmer needs.")
 
@@ -23,7 +23,7 @@ def register_map(
     json: JsonOption = False,
 ) -> None:
     """Print the Modbus registers as CSV. The addresses count from 0."""
-    from station.devices.plc.registers import register_list
+    from station.devices.plc import register_list
 
     _print_table(("address", "registers", "writer", "name", "meaning"), register_list(base_address), json=json)
 

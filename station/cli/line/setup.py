@@ -12,16 +12,16 @@ from typer import Argument
 
 from station.cli.shared.options import FolderArgument, JsonOption, load_station
 from station.cli.shared.output import CHECK_FAILED, console, print_json, printable
-from station.domain.errors import InputError
-from station.system.priority import lower_process_priority
+from station.domain import InputError
+from station.system import lower_process_priority
 
 if TYPE_CHECKING:
-    from station.app.checks.result import StationCheckResult
+    from station.app.checks import StationCheckResult
 
 
 def init(folder: Annotated[Path, Argument(help="A new folder for the station's files.")]) -> None:
     """Make a station folder, with a station file, the example recipes and an emulated camera."""
-    from station.sim.example_station import create_example_station
+    from station.sim import create_example_station
 
     loaded_recipes = create_example_station(folder)
     console().print(f"Made a station in {folder}, with these example recipes:")
@@ -35,8 +35,8 @@ def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
 
     The exit code is 1 if there is a problem.
     """
-    from station.app.checks.station_check import check_station
-    from station.app.logs.setup import log_to_stderr
+    from station.app.checks import check_station
+    from station.app.logs import log_to_stderr
 
     if not folder.exists():
         raise InputError(f"{folder}: no such folder or file")
@@ -68,10 +68,8 @@ def run(folder: FolderArgument = Path()) -> None:
     """
     from importlib.metadata import version
 
-    from station.app.logs.setup import station_log
-    from station.app.supervision.child_process import STOP_SIGNALS
-    from station.app.supervision.supervisor import Supervisor
-    from station.app.supervision.systemd import create_systemd_notifier
+    from station.app.logs import station_log
+    from station.app.supervision import STOP_SIGNALS, Supervisor, create_systemd_notifier
 
     context, log = load_station(folder), logging.getLogger("station")
     supervisor = Supervisor(context, logging.INFO, services=True, notifier=create_systemd_notifier())

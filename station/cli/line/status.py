@@ -9,7 +9,7 @@ import typer
 
 from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import CHECK_FAILED, console, print_json, print_result
-from station.domain.status import LineStatus, MasterStatus
+from station.domain import LineStatus, MasterStatus
 
 
 def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
@@ -17,8 +17,8 @@ def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
 
     The exit code is 1 if the line is not running.
     """
-    from station.operations.production.line import read_line_status
-    from station.store.repair.integrity import records_damage_message
+    from station.operations.production import read_line_status
+    from station.store.repair import records_damage_message
 
     context = load_station(folder)
     line_status = read_line_status(context)
@@ -37,7 +37,7 @@ def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
 
 def reset(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Let a stopped line run again. Find and remove the cause of the stop first."""
-    from station.operations.production.line import reset_line
+    from station.operations.production import reset_line
 
     _print_status(reset_line(load_station(folder), current_actor()), json=json)
 

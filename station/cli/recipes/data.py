@@ -14,7 +14,7 @@ from station.cli.shared.labelled_images import (
 )
 from station.cli.shared.options import JsonOption
 from station.cli.shared.output import CHECK_FAILED, print_result
-from station.domain.errors import InputError
+from station.domain import InputError
 
 app = typer.Typer(name="data", no_args_is_help=True, help="Check a folder of labelled images.")
 
@@ -30,7 +30,7 @@ def check(
 
     The exit code is 1 if there is a problem.
     """
-    from station.datasets.parts.assignment import PartAssignment
+    from station.datasets.parts import PartAssignment
 
     labelled = read_with_progress(folder, unlabelled)
     problems = list(labelled.problems)

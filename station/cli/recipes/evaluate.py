@@ -11,11 +11,11 @@ from station.cli.shared.options import DeviceOption, JsonOption, RecipeOption
 from station.cli.shared.output import console, print_json
 from station.cli.shared.progress import temporary_bar
 from station.cli.shared.report_output import print_report
-from station.domain.errors import InputError
+from station.domain import InputError
 
 if TYPE_CHECKING:
-    from station.datasets.sample import Sample
-    from station.quality.evaluation.evaluating import Evaluation
+    from station.datasets import Sample
+    from station.quality.evaluation import Evaluation
 
 
 def evaluate(
@@ -42,9 +42,8 @@ def evaluate(
     json: JsonOption = False,
 ) -> None:
     """Measure a recipe's accuracy on labelled images of parts that its model was not trained on."""
-    from station.config.station_file import InferenceConfig
-    from station.quality.evaluation.evaluating import evaluate
-    from station.quality.evaluation.report.building import write_evaluation_report
+    from station.config import InferenceConfig
+    from station.quality.evaluation import evaluate, write_evaluation_report
 
     loaded_recipe, _ = load_view(recipe, view)
     if report and report.suffix.lower() not in (".html", ".htm"):
@@ -72,7 +71,7 @@ def evaluate(
 
 
 def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":
-    from station.datasets.parts.folds import require_fold, split_by_part
+    from station.datasets.parts import require_fold, split_by_part
 
     folds = split_by_part(samples)
     require_fold(fold, folds, "--fold")
@@ -80,7 +79,7 @@ def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":
 
 
 def print_summary(result: "Evaluation") -> None:
-    from station.quality.evaluation.report.building import evaluation_report
-    from station.quality.reports.document import untranslated
+    from station.quality.evaluation import evaluation_report
+    from station.quality.reports import untranslated
 
     print_report(evaluation_report(result), untranslated)

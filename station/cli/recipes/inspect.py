@@ -14,10 +14,10 @@ from station.cli.shared.output import (
     print_lines,
     printable,
 )
-from station.domain.errors import InputError
+from station.domain import InputError
 
 if TYPE_CHECKING:
-    from station.recipe.loading import LoadedRecipe
+    from station.recipe import LoadedRecipe
 
 ViewOption = Annotated[str | None, Option(help="The view that the images show, if the recipe has several.")]
 
@@ -30,9 +30,9 @@ def inspect(
     json: JsonOption = False,
 ) -> None:
     """Inspect image files with a recipe, in the same way as the line does."""
-    from station.config.station_file import InferenceConfig
-    from station.inspection.reinspection import OfflineRecipe, PartImages, reinspect
-    from station.system.image_folders import find_images
+    from station.config import InferenceConfig
+    from station.inspection import OfflineRecipe, PartImages, reinspect
+    from station.system import find_images
 
     loaded_recipe, view = load_view(recipe, view)
     files = find_images(paths)
@@ -62,7 +62,7 @@ def inspect(
 
 def load_view(recipe: str, view: str | None) -> tuple["LoadedRecipe", str]:
     """Load a recipe with only the view that the images show, and give that view's name too."""
-    from station.recipe.loading import find_recipe, load_recipe, views_share_correction
+    from station.recipe import find_recipe, load_recipe, views_share_correction
 
     loaded_recipe = load_recipe(find_recipe(recipe))
     views = loaded_recipe.recipe.views

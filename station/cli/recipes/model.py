@@ -18,10 +18,10 @@ from station.cli.shared.options import (
 )
 from station.cli.shared.output import print_json, print_lines, print_result
 from station.cli.shared.progress import progress_bars
-from station.domain.errors import CheckFailed, InputError
+from station.domain import CheckFailed, InputError
 
 if TYPE_CHECKING:
-    from station.quality.evaluation.comparison import PipelineComparison
+    from station.quality.evaluation import PipelineComparison
 
 _MAX_LISTED = 20
 
@@ -41,7 +41,7 @@ def seal(
 
     This adds the file's hash and a reference output. A line with real cameras runs only sealed models.
     """
-    from station.vision.models.sealing import seal_model
+    from station.vision.models import seal_model
 
     manifest = seal_model(folder).manifest
     text = f"Sealed {folder}: {manifest.task} of {', '.join(manifest.classes)}, {manifest.sha256[:16]}"
@@ -74,11 +74,11 @@ def copy(
     """
     if not find_spec("onnx"):
         raise InputError('a copy needs the package onnx. In the source folder, run: pip install ".[openvino]"')
-    from station.config.station_file import InferenceConfig
-    from station.inspection.model_preparation import require_device_used
-    from station.recipe.loading import find_recipe, load_recipe
-    from station.training.optimise.precision.copying import PrecisionCopyPlan, make_precision_copy
-    from station.training.proposal.proposed_recipe import ProposedRecipe
+    from station.config import InferenceConfig
+    from station.inspection import require_device_used
+    from station.recipe import find_recipe, load_recipe
+    from station.training.optimise import PrecisionCopyPlan, make_precision_copy
+    from station.training.proposal import ProposedRecipe
 
     loaded_recipe = load_recipe(path := find_recipe(recipe))
     proposal = ProposedRecipe.starting_from(path, region)
@@ -116,14 +116,13 @@ def test(
     """
     from itertools import islice
 
-    from station.config.station_file import InferenceConfig
-    from station.inspection.model_preparation import require_device_used
-    from station.inspection.pipeline import Pipeline
-    from station.quality.evaluation.comparison import compare_pipelines
-    from station.recipe.loading import find_recipe, load_recipe
-    from station.sim.demo.part_frames import photographed_parts, rendered_parts
-    from station.sim.parts.rendered_set import RenderedSet
-    from station.system.image_folders import find_images
+    from station.config import InferenceConfig
+    from station.inspection import Pipeline, require_device_used
+    from station.quality.evaluation import compare_pipelines
+    from station.recipe import find_recipe, load_recipe
+    from station.sim.demo import photographed_parts, rendered_parts
+    from station.sim.parts import RenderedSet
+    from station.system import find_images
 
     loaded_recipe = load_recipe(path := find_recipe(recipe))
     views = [view.name for view in loaded_recipe.recipe.views]

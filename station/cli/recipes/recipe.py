@@ -9,10 +9,10 @@ from typer import Argument
 from station.cli.recipes.release import release, remove_bad_part, withdraw
 from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import console, print_json, print_lines
-from station.domain.errors import InputError
+from station.domain import InputError
 
 if TYPE_CHECKING:
-    from station.operations.recipes.recipe_list import RecipeEntry
+    from station.operations.recipes import RecipeEntry
 
 app = typer.Typer(name="recipe", no_args_is_help=True, help="List, switch, release and withdraw recipes.")
 app.command()(release)
@@ -26,9 +26,9 @@ def show_recipes(
     json: JsonOption = False,
 ) -> None:
     """List the recipes, and show which one is active and which are released."""
-    from station.config.station_file import STATION_FILE
-    from station.operations.recipes.recipe_list import list_library_recipes, list_recipes
-    from station.recipe.library import RecipeLibrary
+    from station.config import STATION_FILE
+    from station.operations.recipes import list_library_recipes, list_recipes
+    from station.recipe import RecipeLibrary
 
     if folder.is_file() or (folder / STATION_FILE).is_file():
         found = list_recipes(load_station(folder))
@@ -56,7 +56,7 @@ def use(
     json: JsonOption = False,
 ) -> None:
     """Switch the running line to another recipe, or to the saved version of the active one."""
-    from station.operations.production.line import use_recipe
+    from station.operations.production import use_recipe
 
     status = use_recipe(load_station(folder), current_actor(), name)
     recipe, state = status.recipe, status.state.name.lower()

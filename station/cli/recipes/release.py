@@ -11,15 +11,14 @@ from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOpti
 from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import CHECK_FAILED, console, is_interactive, print_json, print_lines, print_result
 from station.cli.shared.progress import progress_bars
-from station.domain.errors import InputError
-from station.system.priority import lower_process_priority
+from station.domain import InputError
+from station.system import lower_process_priority
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from station.datasets.scores.metrics import ErrorCount
-    from station.quality.release.replay import ReplayedPart
-    from station.quality.release.review import ReleaseReview
+    from station.datasets.scores import ErrorCount
+    from station.quality.release import ReleaseReview, ReplayedPart
 
 _MAX_LISTED = 10
 _WEIGHTS = {"fails": "fails", "thin": "insufficient", "note": "note"}
@@ -59,16 +58,16 @@ def release(
 
     The exit code is 1 if the evidence does not allow a release.
     """
-    from station.operations.production.line import read_line_status
-    from station.operations.recipes.release import (
+    from station.operations.production import read_line_status
+    from station.operations.recipes import (
         apply_release_to_line,
         approve_release,
         load_release_candidate,
         require_valid_reason,
         review_release,
     )
-    from station.quality.release.aims import ReleaseAims
-    from station.store.audit.releases import is_released
+    from station.quality.release import ReleaseAims
+    from station.store.audit import is_released
 
     context, actor = load_station(folder), current_actor()
     if not (escape_rate > 0 and false_reject_rate > 0):  # NaN passes the range check of the options
@@ -110,8 +109,8 @@ def withdraw(
 ) -> None:
     """Withdraw the release of a recipe. A line that runs it on real cameras is then no longer ready."""
 
-    from station.operations.recipes.release import withdraw_release
-    from station.store.audit.releases import valid_releases
+    from station.operations.recipes import withdraw_release
+    from station.store.audit import valid_releases
 
     context = load_station(folder)
     withdrawn = withdraw_release(context, current_actor(), name, reason, version)
@@ -136,7 +135,7 @@ def remove_bad_part(
     Do this only if the part's label was wrong, or if its defect is now allowed.
     """
 
-    from station.operations.recipes.release import remove_bad_parts
+    from station.operations.recipes import remove_bad_parts
 
     remove_bad_parts(load_station(folder), current_actor(), name, part, reason)
     text = "Removed. If a capture still holds the image, sort it as good or delete it before the next replay."

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -10,7 +10,10 @@ from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOpti
 from station.cli.shared.options import Device, JsonOption
 from station.cli.shared.output import console, print_json
 from station.cli.shared.progress import progress_bars
-from station.domain.errors import InputError
+from station.domain import InputError
+
+if TYPE_CHECKING:
+    from station.training.run import TrainingPlan, TrainingResult
 
 
 def teach(
@@ -73,10 +76,8 @@ def teach(
 
     If the training is interrupted, run the same command again to continue.
     """
-    if missing := [module for module in ("torch", "torchvision", "timm", "onnx") if not find_spec(module)]:
-        remedy = 'In the source folder, run: pip install ".[teach]". For a wheel, put [teach] after its name'
-        raise InputError(f"training needs {', '.join(missing)}. {remedy}")
-    from station.training.networks.table import published_network, trainable_task
+    _require_training_extra()
+    from station.training.networks import published_network, trainable_task
 
     if beside and (not recipe or (task and not trainable_task(task).good_parts_only)):
         raise InputError("--beside trains an anomaly model for an existing recipe. Give --recipe, and no other --task")
@@ -87,10 +88,10 @@ def teach(
         )
     if backbone and not pretrained:
         raise InputError("give either --backbone or --no-pretrained")
-    from station.config.station_file import InferenceConfig
-    from station.datasets.reading.captures import enclosing_station, recipe_of_capture
-    from station.recipe.loading import find_recipe, load_recipe
-    from station.training.proposal.proposed_recipe import ProposedRecipe
+    from station.config import InferenceConfig
+    from station.datasets.reading import enclosing_station, recipe_of_capture
+    from station.recipe import find_recipe, load_recipe
+    from station.training.proposal import ProposedRecipe
 
     chosen = trainable_task("anomaly") if beside else trainable_task(task) if task else None
     if network != "compact":
@@ -103,16 +104,13 @@ def teach(
         load_recipe(find_recipe(recipe)).model_of(proposal.view, proposal.region)  # refuses a region with no model
     slim_of = load_recipe(start).model_of(proposal.view, proposal.region) if slim and start else None
     if slim_of:
-        from station.training.optimise.slim.loading import load_compact_network
+        from station.training.optimise import load_compact_network
 
         load_compact_network(slim_of)  # refuses a model that cannot be slimmed, before the images are read
     labelled = load_labelled(folder, unlabelled, part_pattern)
 
-    from station.cli.recipes.evaluate import print_summary
-    from station.training.networks.backbone import Backbone
-    from station.training.run.model_card import TRAINING_REPORT_FILE
-    from station.training.run.plan import TrainingPlan
-    from station.training.run.training_run import run_training
+    from station.training.networks import Backbone
+    from station.training.run import TrainingPlan, run_training
 
     plan = TrainingPlan(
         name=name or folder.resolve().name + ("-anomaly" if beside else "-slim" if slim else ""),
@@ -137,7 +135,20 @@ def teach(
         trained = run_training(labelled.samples, proposal, plan, progress, labelled.notes)
     if json:
         print_json(trained.as_json())
-        return
+    else:
+        _print_outcome(trained, plan)
+
+
+def _require_training_extra() -> None:
+    if missing := [module for module in ("torch", "torchvision", "timm", "onnx") if not find_spec(module)]:
+        remedy = 'In the source folder, run: pip install ".[teach]". For a wheel, put [teach] after its name'
+        raise InputError(f"training needs {', '.join(missing)}. {remedy}")
+
+
+def _print_outcome(trained: "TrainingResult", plan: "TrainingPlan") -> None:
+    from station.cli.recipes.evaluate import print_summary
+    from station.training.run import TRAINING_REPORT_FILE
+
     if trained.evaluation:
         print_summary(trained.evaluation)
     console().print(f"\n{trained.basis_of_figures}\n\nModel: {plan.model_folder}\nNew recipe: {plan.recipe_file}")

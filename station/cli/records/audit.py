@@ -17,8 +17,8 @@ def audit(
     folder: FolderArgument = Path(), limit: LimitOption = 50, after: AfterOption = None, json: JsonOption = False
 ) -> None:
     """Show the audit trail: who changed what, and when."""
-    from station.operations.users.audit_trail import audit_value_lines, read_audit_page
-    from station.system.timestamps import display_time, stored_time
+    from station.operations.users import audit_value_lines, read_audit_page
+    from station.system import display_time, stored_time
 
     page = read_audit_page(load_station(folder), limit, after)
     if json:

@@ -10,7 +10,7 @@ from station.cli.shared.options import FolderArgument, JsonOption, UntilOption, 
 from station.cli.shared.output import CHECK_FAILED, printable
 from station.cli.shared.progress import progress_bars
 from station.cli.shared.report_output import CsvOption, HtmlOption, LanguageOption, output_report
-from station.system.priority import lower_process_priority
+from station.system import lower_process_priority
 
 
 def gauge(
@@ -38,8 +38,8 @@ def gauge(
     """
 
     lower_process_priority(5)
-    from station.operations.gauge.studies import GaugeStudyRequest, gauge_study
-    from station.quality.gauge.reference_list import read_reference_list
+    from station.operations.gauge import GaugeStudyRequest, gauge_study
+    from station.quality.gauge import read_reference_list
 
     context, known_parts = load_station(folder), None
     if reference:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from station.config.station_file import StationContext
-from station.domain.result import Decision, Defect, ReachedLimit
-from station.operations.parts.lookup import PartDetails, deadline_reading
-from station.operations.parts.marking import has_size, loaded_recipe_of
+from station.config import StationContext
+from station.domain import Decision, Defect, ReachedLimit
+from station.operations.parts import PartDetails, deadline_reading, has_size, loaded_recipe_of
 
 _DECIDERS = {
     "rule": "rule {number}",

@@ -18,14 +18,13 @@ from station.cli.shared.options import (
     load_station,
 )
 from station.cli.shared.output import console, print_json, print_lines, print_result, printable
-from station.domain.errors import InputError
+from station.domain import InputError
 
 if TYPE_CHECKING:
-    from station.config.station_file import StationContext
-    from station.operations.parts.lookup import PartDetails
-    from station.store.audit.marks import VerdictMark
-    from station.store.records.search import PartSearch
-    from station.store.records.stored_parts import StoredPart
+    from station.config import StationContext
+    from station.operations.parts import PartDetails
+    from station.store.audit import VerdictMark
+    from station.store.records import PartSearch, StoredPart
 
 app = typer.Typer(
     name="records", no_args_is_help=True, help="Find and show inspected parts, and mark and export wrong verdicts."
@@ -57,9 +56,9 @@ def find(
     json: JsonOption = False,
 ) -> None:
     """Search the records, and list the parts that match, newest first."""
-    from station.operations.parts.lookup import marked_part_as_json, search_parts
-    from station.store.records.deletion import deleted_records_hint, records_complete_since
-    from station.system.timestamps import stored_time
+    from station.operations.parts import marked_part_as_json, search_parts
+    from station.store.records import deleted_records_hint, records_complete_since
+    from station.system import stored_time
 
     search = search_for(text, since, until, verdict, kind)
     found = search_parts(context := load_station(folder), search, limit, after, only_marked=marked)
@@ -79,7 +78,7 @@ def show(
     part: PartArgument, folder: FolderArgument = Path(), by_id: ByIdOption = False, json: JsonOption = False
 ) -> None:
     """Show one part: its defects, the rule that decided, the recipe version, and the paths of its images."""
-    from station.operations.parts.lookup import part_details
+    from station.operations.parts import part_details
 
     context = load_station(folder)
     record, *earlier = _records_of(context, part, by_id=by_id)
@@ -95,7 +94,7 @@ def save(
     json: JsonOption = False,
 ) -> None:
     """Copy one part to a folder: its images, its record, and the recipe, models and calibrations that were used."""
-    from station.operations.parts.part_package import package_part_to_folder
+    from station.operations.parts import package_part_to_folder
 
     context = load_station(folder)
     record, *earlier = _records_of(context, part, by_id=by_id)
@@ -118,9 +117,9 @@ def mark(
     json: JsonOption = False,
 ) -> None:
     """Mark a part's verdict as wrong. A release then tests the part again, and 'export' writes its images."""
-    from station.domain.result import Verdict
-    from station.operations.parts.marking import mark_wrong
-    from station.store.audit.marks import VerdictMark
+    from station.domain import Verdict
+    from station.operations.parts import mark_wrong
+    from station.store.audit import VerdictMark
 
     correction = VerdictMark(Verdict[should_be.upper()], kind, view, outlined)
     context = load_station(folder)
@@ -130,7 +129,7 @@ def mark(
 @app.command()
 def unmark(record: RecordArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Remove the mark from a verdict that was marked as wrong."""
-    from station.operations.parts.marking import undo_mark
+    from station.operations.parts import undo_mark
 
     context = load_station(folder)
     _print_details(context, undo_mark(context, current_actor(), record), json)
@@ -147,7 +146,7 @@ def export(
     json: JsonOption = False,
 ) -> None:
     """Write the images of the marked parts with Labelme label files, for 'station teach'."""
-    from station.operations.parts.export import export_marked_to_folder
+    from station.operations.parts import export_marked_to_folder
 
     counts = export_marked_to_folder(load_station(folder), current_actor(), out, recipe, view).as_json()
     if json:
@@ -161,8 +160,7 @@ def export(
 
 
 def search_for(text: str, since: str, until: str, verdict: VerdictOption, kind: str) -> "PartSearch":
-    from station.store.records.search import PartSearch
-    from station.store.records.stored_parts import PART_OUTCOMES
+    from station.store.records import PART_OUTCOMES, PartSearch
 
     return PartSearch.as_entered(
         printable(text), since, until, [verdict] if verdict else PART_OUTCOMES, printable(kind)
@@ -170,14 +168,14 @@ def search_for(text: str, since: str, until: str, verdict: VerdictOption, kind: 
 
 
 def part_heading(part: "StoredPart") -> str:
-    from station.system.timestamps import display_time
+    from station.system import display_time
 
     return "  ".join(filter(None, (str(part.id), display_time(part.time), f"part {part.part_id}", part.serial)))
 
 
 def _records_of(context: "StationContext", text: str, *, by_id: bool) -> list[int]:
     """Give the numbers of the records that the argument means, newest first."""
-    from station.operations.parts.lookup import records_of_part, stored_part_by_id
+    from station.operations.parts import records_of_part, stored_part_by_id
 
     if by_id:
         return [part.id for part in records_of_part(context, printable(text))]

@@ -19,13 +19,13 @@ from station.cli.shared.options import (
 )
 from station.cli.shared.output import CHECK_FAILED, print_json, print_lines
 from station.cli.shared.progress import progress_bars
-from station.domain.errors import InputError
-from station.system.priority import lower_process_priority
+from station.domain import InputError
+from station.system import lower_process_priority
 
 if TYPE_CHECKING:
-    from station.domain.result import InspectionResult
-    from station.quality.replay_summary import ChangedPart, ReplaySummary
-    from station.recipe.loading import LoadedRecipe
+    from station.domain import InspectionResult
+    from station.quality import ChangedPart, ReplaySummary
+    from station.recipe import LoadedRecipe
 
 
 def replay(
@@ -58,11 +58,10 @@ def replay(
     lower_process_priority()
     import cv2
 
-    from station.operations.parts.lookup import PagedSearch, stored_part_by_id
-    from station.operations.production.line import read_line_status
-    from station.operations.recipes.replay import RecordReplay
-    from station.recipe.library import RecipeLibrary
-    from station.recipe.loading import load_recipe
+    from station.operations.parts import PagedSearch, stored_part_by_id
+    from station.operations.production import read_line_status
+    from station.operations.recipes import RecordReplay
+    from station.recipe import RecipeLibrary, load_recipe
 
     context = load_station(folder)
     if record is not None and (text or since or until or verdict or kind or marked or judged_by or after is not None):
@@ -130,7 +129,7 @@ def _change_lines(change: "ChangedPart", *, exact: bool) -> Iterator[str]:
 
 def _coverage_lines(summary: "ReplaySummary") -> Iterator[str]:
     """Say which recipe versions the figures come from, and which parts they leave out."""
-    from station.quality.replay_summary import NOT_REPLAYED_CAUSES
+    from station.quality import NOT_REPLAYED_CAUSES
 
     yield from (f"Inspected by {name} {version}: {count:,}" for (name, version), count in summary.versions.items())
     yield from (f"Not replayed, {count:,}: {NOT_REPLAYED_CAUSES[cause]}." for cause, count in summary.left_out.items())

@@ -8,7 +8,7 @@ from typer import Option
 from station.cli.shared.options import FolderArgument, JsonOption, SinceOption, UntilOption, load_station
 from station.cli.shared.output import printable
 from station.cli.shared.report_output import CsvOption, HtmlOption, LanguageOption, output_report
-from station.system.priority import lower_process_priority
+from station.system import lower_process_priority
 
 
 def report(
@@ -34,8 +34,8 @@ def report(
 
     Choose the period with --period, with --day and --shift, or with --since and --until.
     """
-    from station.operations.reports.production_report import build_production_report
-    from station.quality.reports.periods import PeriodChoice
+    from station.operations.reports import build_production_report
+    from station.quality.reports import PeriodChoice
 
     lower_process_priority(5)
     context = load_station(folder)

@@ -10,11 +10,11 @@ from typer import Option
 
 from station.cli.shared.output import console, is_interactive, print_lines, printable
 from station.cli.shared.progress import temporary_bar
-from station.domain.errors import InputError
+from station.domain import InputError
 
 if TYPE_CHECKING:
-    from station.datasets.parts.assignment import PartAssignment
-    from station.datasets.reading.labelled_folder import LabelledFolder
+    from station.datasets.parts import PartAssignment
+    from station.datasets.reading import LabelledFolder
 
 
 def _check_pattern(pattern: str | None) -> str | None:
@@ -59,7 +59,7 @@ def load_labelled(folder: Path, unlabelled: UnlabelledChoice | None, pattern: st
 
 
 def read_with_progress(folder: Path, unlabelled: UnlabelledChoice | None) -> "LabelledFolder":
-    from station.datasets.reading.labelled_folder import read_labelled_folder
+    from station.datasets.reading import read_labelled_folder
 
     with temporary_bar() as progress:
         task = progress.add_task("Reading", total=None)
@@ -71,7 +71,7 @@ def read_with_progress(folder: Path, unlabelled: UnlabelledChoice | None) -> "La
 
 
 def parts_with_progress(labelled: "LabelledFolder", pattern: str | None) -> "PartAssignment":
-    from station.datasets.parts.assignment import assign_parts
+    from station.datasets.parts import assign_parts
 
     with temporary_bar() as progress:
         task = progress.add_task("Finding the parts", total=len(labelled.samples))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from station.config.station_file import StationContext
-    from station.domain.status import Actor
+    from station.config import StationContext
+    from station.domain import Actor
 
 FIRST_EXAMPLE = "valve-spool"
 
@@ -32,13 +32,13 @@ AfterOption = Annotated[
 
 
 def load_station(folder: Path) -> "StationContext":
-    from station.config.station_file import StationContext
+    from station.config import StationContext
 
     return StationContext.load(folder)
 
 
 def current_actor() -> "Actor":
     """Give the person who runs the command, for the audit trail."""
-    from station.operations.production.line import command_line_actor
+    from station.operations.production import command_line_actor
 
     return command_line_actor()

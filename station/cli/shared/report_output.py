@@ -7,10 +7,10 @@ from rich.table import Table
 from typer import Option
 
 from station.cli.shared.output import console, print_json, printable
-from station.domain.errors import InputError
+from station.domain import InputError
 
 if TYPE_CHECKING:
-    from station.quality.reports.document import ReportDocument, Translate
+    from station.quality.reports import ReportDocument, Translate
 
 HtmlOption = Annotated[Path | None, Option("--html", help="Write the report, with its charts, to this HTML file.")]
 CsvOption = Annotated[Path | None, Option("--csv", help="Write the report's tables to this CSV file.")]
@@ -23,9 +23,9 @@ _UNLIMITED_WIDTH = 1000
 
 
 def output_report(report: "ReportDocument", language: str, html: Path | None, csv: Path | None, *, json: bool) -> None:
-    from station.quality.reports.formats import report_csv, report_html
-    from station.system.atomic_write import write_atomically
-    from station.web.translations.translator import Translator
+    from station.quality.reports import report_csv, report_html
+    from station.system import write_atomically
+    from station.web.translations import Translator
 
     translate = Translator(language).report_text
     formats = (html, (".html", ".htm"), report_html), (csv, (".csv",), report_csv)
@@ -46,7 +46,7 @@ def output_report(report: "ReportDocument", language: str, html: Path | None, cs
 
 def print_report(report: "ReportDocument", translate: "Translate", *, with_tables: bool = True) -> None:
     """Print a report as text, without its charts and pictures."""
-    from station.quality.reports.document import format_cell
+    from station.quality.reports import format_cell
 
     out = console()
     out.width = _UNLIMITED_WIDTH  # a narrow terminal must not cut digits off a number

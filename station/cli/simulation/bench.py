@@ -7,7 +7,7 @@ from typer import Option
 from station.cli.shared.options import FIRST_EXAMPLE, DeviceOption, ImagesOption, JsonOption, MqttOption, RecipeOption
 from station.cli.simulation.bench_tables import output_timings
 from station.cli.simulation.demo_inputs import demo_inputs
-from station.domain.errors import InputError
+from station.domain import InputError
 
 PartsOption = Annotated[
     int | None,
@@ -51,15 +51,10 @@ def bench(
     """
     import asyncio
 
-    from station.bench.endurance import time_under_load, watch_memory
-    from station.bench.paces import time_paces
-    from station.bench.pages import time_with_pages
-    from station.bench.setup import BenchSetup
-    from station.bench.starts import time_starts
-    from station.config.station_file import InferenceConfig
-    from station.inspection.model_preparation import require_device_used
-    from station.sim.demo.options import DemoOptions
-    from station.sim.demo.unattended import UnattendedDemo
+    from station.bench import BenchSetup, time_paces, time_starts, time_under_load, time_with_pages, watch_memory
+    from station.config import InferenceConfig
+    from station.inspection import require_device_used
+    from station.sim.demo import DemoOptions, UnattendedDemo
 
     if sum(map(bool, (load, minutes, starts, pages))) > 1:
         raise InputError("--load, --minutes, --starts and --pages are separate measurements. Give only one of them")

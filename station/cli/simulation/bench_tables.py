@@ -10,11 +10,11 @@ from rich.text import Text
 
 from station.cli.shared.output import console, print_json, print_lines
 from station.cli.simulation.demo_inputs import describe_camera
-from station.domain.errors import CheckFailed
+from station.domain import CheckFailed
 
 if TYPE_CHECKING:
-    from station.bench.workload import Workload
-    from station.sim.demo.unattended import UnattendedDemo
+    from station.bench import Workload
+    from station.sim.demo import UnattendedDemo
 
 _TIMES = "p50 ms", "p99 ms", "max ms"
 _SENTENCES = {
@@ -33,7 +33,7 @@ _COUNTS = "{not_accepted} not accepted, {faults} faults, {missed_deadlines} miss
 
 def output_timings(demo: "UnattendedDemo", workload: "Workload | None", report: dict[str, Any], *, json: bool) -> None:
     """Print the report. Fail if a part got a wrong verdict, because the timings then mean nothing."""
-    from station.bench.figures import add_line_rates, describe_workload
+    from station.bench import add_line_rates, describe_workload
 
     loaded_recipe, paces = demo.loaded_recipe, report.get("paces", {})
     machine = f"{platform.machine()}, {os.cpu_count()} cores, {demo.context.config.inference.device}"

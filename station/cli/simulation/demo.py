@@ -16,13 +16,13 @@ from typer import Option
 from station.cli.shared.options import FIRST_EXAMPLE, DeviceOption, ImagesOption, JsonOption, MqttOption, RecipeOption
 from station.cli.shared.output import VERDICT_STYLES, console, print_json, printable
 from station.cli.simulation.demo_inputs import demo_inputs, describe_camera
-from station.domain.errors import InputError
+from station.domain import InputError
 
 if TYPE_CHECKING:
-    from station.config.station_file import StationContext
-    from station.domain.status import LineStatus
-    from station.sim.demo.interactive import DemoLogin
-    from station.sim.plc.feeder import PlcPartResult
+    from station.config import StationContext
+    from station.domain import LineStatus
+    from station.sim.demo import DemoLogin
+    from station.sim.plc import PlcPartResult
 
 _HUMAN_PAUSE_S = 0.8
 _DRIFT_PAUSE_S = 0.2
@@ -54,11 +54,9 @@ def demo(
     """
     import asyncio
 
-    from station.bench.figures import summarise_answers
-    from station.config.station_file import InferenceConfig
-    from station.sim.demo.interactive import DemoListener, InteractiveDemo
-    from station.sim.demo.options import DemoOptions
-    from station.sim.demo.unattended import UnattendedDemo
+    from station.bench import summarise_answers
+    from station.config import InferenceConfig
+    from station.sim.demo import DemoListener, DemoOptions, InteractiveDemo, UnattendedDemo
 
     if drift and images:
         raise InputError("--drift releases the recipe on rendered parts, so it cannot be used with --images")
@@ -118,7 +116,7 @@ def _print_address(out: Console, context: "StationContext", logins: Sequence["De
 
 @contextmanager
 def _mqtt_progress(out: Console, context: "StationContext", figures: dict[str, int]) -> Iterator[None]:
-    from station.plant.mqtt.progress import mqtt_backlog
+    from station.plant.mqtt import mqtt_backlog
 
     if context.config.mqtt:
         out.print(f"Topics: {context.config.mqtt.topic}/{context.name}/#")
@@ -134,7 +132,7 @@ def _answer_printer(
     out: Console, answers: list["PlcPartResult"], context: "StationContext | None", *, quiet: bool
 ) -> Iterator[Callable[["PlcPartResult"], None]]:
     """With a `site`, each part comes with the station's cause, and the page's address stays in sight."""
-    from station.sim.demo.demo_station import recorded_detail
+    from station.sim.demo import recorded_detail
 
     counts = Counter[str]()
 

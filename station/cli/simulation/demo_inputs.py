@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from station.domain.errors import InputError
+from station.domain import InputError
 
 if TYPE_CHECKING:
-    from station.recipe.loading import LoadedRecipe
-    from station.sim.demo.part_frames import PartFrames
-    from station.sim.parts.rendered_set import RenderedSet
+    from station.recipe import LoadedRecipe
+    from station.sim.demo import PartFrames
+    from station.sim.parts import RenderedSet
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,11 @@ class DemoInputs:
 
 @contextmanager
 def demo_inputs(recipe: str, images: Sequence[str] | None, keep: Path | None) -> Iterator[DemoInputs]:
-    from station.app.logs.setup import log_to_stderr
-    from station.recipe.loading import find_recipe, load_recipe
-    from station.sim.demo.part_frames import photographed_parts, rendered_parts
-    from station.sim.parts.rendered_set import RenderedSet
-    from station.system.image_folders import find_images
+    from station.app.logs import log_to_stderr
+    from station.recipe import find_recipe, load_recipe
+    from station.sim.demo import photographed_parts, rendered_parts
+    from station.sim.parts import RenderedSet
+    from station.system import find_images
 
     log_to_stderr(logging.WARNING)
     # The temporary folder must also be removed when a service manager or `timeout` ends the demo.

@@ -47,9 +47,8 @@ def prove(
 
     The exit code is 1 if the test fails.
     """
-    from station.app.logs.setup import log_to_stderr
-    from station.prove.proof import ProofPlan, run_proof
-    from station.prove.report import ProofReport
+    from station.app.logs import log_to_stderr
+    from station.prove import ProofPlan, ProofReport, run_proof
 
     log_to_stderr(logging.CRITICAL)
     parts = parts or (_QUICK_PARTS if quick else 10_000)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from station.cli.shared.options import FIRST_EXAMPLE, RecipeOption
 from station.cli.shared.output import console, print_lines
-from station.domain.errors import InputError
+from station.domain import InputError
 
 _MIN_PX, _MAX_PX = 256, 8192
 
@@ -29,8 +29,8 @@ def render(
     if targets:
         _render_targets(folder, targets)
         return
-    from station.recipe.loading import find_recipe
-    from station.sim.parts.rendered_set import RenderedSet
+    from station.recipe import find_recipe
+    from station.sim.parts import RenderedSet
 
     written = RenderedSet.of(find_recipe(recipe), seed).write(folder, parts)
     for _ in track(written, "Rendering", parts, console=console(stderr=True)):
@@ -40,7 +40,7 @@ def render(
 def _render_targets(folder: Path, size: tuple[int, int]) -> None:
     if not all(_MIN_PX <= side <= _MAX_PX for side in size):
         raise InputError(f"--targets: each side must be from {_MIN_PX} to {_MAX_PX} pixels")
-    from station.sim.calibration_targets import write_calibration_targets
+    from station.sim import write_calibration_targets
 
     pitch_mm = write_calibration_targets(folder, size)
     print_lines(f"Wrote a target for each calibration step to {folder}. For the scale, give --pitch {pitch_mm:g}.")

@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError
 
-from station.config.validation_messages import validation_problems
+from station.config import validation_problems
 from station.datasets.formats.shapes import Size
 from station.datasets.sample import MarkedDefect
-from station.domain.errors import Fault, InputError
+from station.domain import Fault, InputError
 
 # If an image has label files of several formats, the earlier format is preferred.
 Format = Literal["labelme", "coco", "voc", "yolo", "masks", "unknown"]

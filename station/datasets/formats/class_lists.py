@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pydantic import ConfigDict, field_validator
 
-from station.config.yaml_file import Name, Section, YamlFile
+from station.config import Name, Section, YamlFile
 from station.datasets.class_names import IGNORE_LABEL, may_name_background
 from station.datasets.file_names import name_key
 from station.datasets.formats.annotation import errors_located_at, read_bytes, read_lines
-from station.domain.errors import InputError
-from station.system.image_folders import is_image, is_image_name
+from station.domain import InputError
+from station.system import is_image, is_image_name
 
 ClassList = dict[int, str]
 

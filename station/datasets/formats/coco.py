@@ -23,7 +23,7 @@ from station.datasets.formats.annotation import (
 )
 from station.datasets.formats.shapes import Size
 from station.datasets.sample import MarkedDefect
-from station.domain.arrays import Array
+from station.domain import Array
 
 MAX_IMAGES = 500_000
 # The C decoder trusts its input.

@@ -12,8 +12,8 @@ from station.datasets.formats.coco import read_coco
 from station.datasets.formats.labelme import read_labelme
 from station.datasets.formats.voc import read_voc
 from station.datasets.formats.yolo import read_yolo
-from station.domain.errors import InputError
-from station.system.image_folders import PARTS_FILE
+from station.domain import InputError
+from station.system import PARTS_FILE
 
 CONVERT = f"export its labels as COCO, Pascal VOC, YOLO, Labelme or mask images, or write them in {PARTS_FILE}"
 _NO_LABELS = re.compile(r"(readme.*|licen[sc]e|notes?|train|val|valid|trainval|test)\.txt", re.IGNORECASE)

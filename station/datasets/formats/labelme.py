@@ -21,7 +21,7 @@ from station.datasets.formats.annotation import (
 from station.datasets.formats.masks import decode_mask
 from station.datasets.formats.shapes import Size
 from station.datasets.sample import MarkedDefect
-from station.system.image_files import decode_frame
+from station.system import decode_frame
 
 _DRAW = {
     "polygon": shapes.polygon,

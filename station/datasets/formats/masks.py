@@ -19,8 +19,8 @@ from station.datasets.formats.annotation import MAX_COVER, MAX_MARKS, Annotation
 from station.datasets.formats.class_lists import COLOUR, ClassList, colour_number
 from station.datasets.formats.shapes import Size
 from station.datasets.sample import MarkedDefect
-from station.domain.arrays import Array
-from station.system.image_files import MAX_FILE_BYTES
+from station.domain import Array
+from station.system import MAX_FILE_BYTES
 
 # No class name holds a space, so this prefix marks a mask value that gets its name later, from the whole set.
 UNNAMED = "class "

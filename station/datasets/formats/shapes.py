@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from station.datasets.sample import MarkedDefect
-from station.domain.arrays import Array
+from station.domain import Array
 
 Size = tuple[int, int]
 

@@ -1,1 +1,5 @@
 """Finds out which physical part each image shows, and splits the parts into folds."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -14,7 +14,7 @@ from station.datasets.parts.disjoint_sets import DisjointSets
 from station.datasets.parts.folds import FOLDS, given_folds
 from station.datasets.parts.image_matching import match_images
 from station.datasets.sample import Sample
-from station.domain.errors import InputError
+from station.domain import InputError
 
 Source = Literal["parts.csv", "pattern", "images"]
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-z]{16,}")

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from station.datasets.sample import Sample
-from station.domain.errors import InputError
+from station.domain import InputError
 
 FOLDS = 4
 _Load = Counter[tuple[str, str | None]]

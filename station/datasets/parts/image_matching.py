@@ -11,9 +11,8 @@ import numpy as np
 from station.datasets.parts.disjoint_sets import DisjointSets
 from station.datasets.parts.patch_similarity import SIDE, SIGNATURE_LENGTH, SMALLEST, TILTS, signatures, similarity
 from station.datasets.sample import Sample
-from station.domain.arrays import Array
-from station.domain.errors import InputError
-from station.system.read_ahead import prefetch
+from station.domain import Array, InputError
+from station.system import prefetch
 
 MAX_IMAGES = 50_000
 _BATCH = 64

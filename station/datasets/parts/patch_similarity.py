@@ -9,7 +9,7 @@ import math
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 
 SIDE = 144
 SMALLEST = 24

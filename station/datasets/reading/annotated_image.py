@@ -21,8 +21,8 @@ from station.datasets.formats.masks import UNNAMED
 from station.datasets.reading.listing import FolderListing
 from station.datasets.reading.mask_detection import ImageTraits
 from station.datasets.sample import MarkedDefect
-from station.domain.errors import InputError
-from station.system.image_folders import SUFFIXES
+from station.domain import InputError
+from station.system import SUFFIXES
 
 _REMOVE_OR_RENAME = "Remove it if it shows the good surface, and otherwise name it after the defect"
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from station.config.station_file import STATION_FILE
+from station.config import STATION_FILE
 from station.datasets.class_names import means_good
-from station.recipe.schema import Recipe
-from station.store.images.captures import BAD, CAPTURE_FILE, GOOD, captured_frame, read_capture_info
+from station.recipe import Recipe
+from station.store.images import BAD, CAPTURE_FILE, GOOD, captured_frame, read_capture_info
 
 
 def enclosing_capture(folder: Path) -> Path | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from station.datasets.class_names import has_defect_word, is_verdict, means_defective, means_good, words_of
 from station.datasets.file_names import is_batch, is_numbered, may_name_class_or_part, name_key
 from station.datasets.reading.listing import FolderListing
-from station.vision.model_spec import GOOD
+from station.vision import GOOD
 
 Folders = tuple[str, ...]
 

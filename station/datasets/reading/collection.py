@@ -16,8 +16,8 @@ from station.datasets.reading.mask_detection import find_masks, image_stems, may
 from station.datasets.reading.mask_pairing import misnamed_masks, pair_masks, unplaced_masks
 from station.datasets.reading.messages import ReadingMessages, list_files
 from station.datasets.reading.pairing import LabelPairing, pair
-from station.store.images.captures import CAPTURE_FILE
-from station.system.image_folders import PARTS_FILE, is_image
+from station.store.images import CAPTURE_FILE
+from station.system import PARTS_FILE, is_image
 
 T = TypeVar("T")
 OnProgress = Callable[[int, int], None]

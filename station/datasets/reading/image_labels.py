@@ -12,8 +12,8 @@ from station.datasets.formats.masks import UNNAMED, WHITE, border_share
 from station.datasets.reading.annotated_image import AnnotatedImage
 from station.datasets.reading.messages import ReadingMessages, list_files
 from station.datasets.sample import MarkedDefect, Sample
-from station.system.image_files import highest_of_16_bits, is_rendered
-from station.vision.model_spec import GOOD
+from station.system import highest_of_16_bits, is_rendered
+from station.vision import GOOD
 
 DEFECT = "defect"
 _CLEAR_BORDER = 0.1

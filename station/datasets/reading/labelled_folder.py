@@ -33,9 +33,9 @@ from station.datasets.reading.listing import FolderListing, list_folder
 from station.datasets.reading.messages import ReadingMessages, about_files, list_files
 from station.datasets.reading.unsupported_files import Labels, check_columns, check_unread_files
 from station.datasets.sample import Sample
-from station.domain.errors import InputError
-from station.system.image_folders import PARTS_FILE, SUFFIXES
-from station.vision.model_spec import GOOD
+from station.domain import InputError
+from station.system import PARTS_FILE, SUFFIXES
+from station.vision import GOOD
 
 Unlabelled = Literal["good", "skip"]
 

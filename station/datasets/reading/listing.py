@@ -7,9 +7,9 @@ from pathlib import Path
 
 from station.datasets.file_names import name_key
 from station.datasets.reading.captures import enclosing_capture, sorted_rows
-from station.domain.errors import InputError
-from station.store.images.captures import CAPTURE_FILE
-from station.system.image_folders import PARTS_FILE, is_image, read_parts_file
+from station.domain import InputError
+from station.store.images import CAPTURE_FILE
+from station.system import PARTS_FILE, is_image, read_parts_file
 
 MAX_DEPTH = 32
 # Left by archivers, file servers and desktops.

@@ -16,9 +16,8 @@ from station.datasets.formats.annotation import errors_located_at
 from station.datasets.formats.masks import MOST_CLASSES
 from station.datasets.formats.shapes import Size
 from station.datasets.reading.listing import FolderListing
-from station.domain.arrays import Array
-from station.domain.errors import InputError
-from station.system.image_files import highest_of_16_bits, read_frame
+from station.domain import Array, InputError
+from station.system import highest_of_16_bits, read_frame
 
 _MASK_NAME = re.compile(r"(?:(.+)[-_. ])?(?:mask|label|gt|seg)(?:_\d{1,2})?", re.IGNORECASE)
 _JPEG = (".jpg", ".jpeg")

@@ -14,7 +14,7 @@ from station.datasets.formats.masks import read_mask
 from station.datasets.reading.listing import FolderListing
 from station.datasets.reading.mask_detection import ImageTraits, image_stems, prefixes
 from station.datasets.reading.pairing import LabelPairing, pair
-from station.system.image_folders import PARTS_FILE
+from station.system import PARTS_FILE
 
 _PIECE = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 

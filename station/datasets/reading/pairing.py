@@ -11,7 +11,7 @@ from station.datasets.class_names import words_of
 from station.datasets.file_names import SPLITS, folder_key, name_key, split_of
 from station.datasets.formats.annotation import Annotation
 from station.datasets.reading.listing import FolderListing
-from station.system.image_folders import SUFFIXES
+from station.system import SUFFIXES
 
 Words = frozenset[str]
 

@@ -16,8 +16,8 @@ from station.datasets.formats.label_files import CONVERT
 from station.datasets.reading.listing import FolderListing
 from station.datasets.reading.mask_detection import prefixes
 from station.datasets.reading.messages import ReadingMessages, list_names
-from station.system.image_folders import PARTS_FILE, SUFFIXES, is_image
-from station.vision.model_spec import GOOD
+from station.system import PARTS_FILE, SUFFIXES, is_image
+from station.vision import GOOD
 
 Labels = Mapping[Path, str | None]
 """Each photograph's label, or None if it has none."""

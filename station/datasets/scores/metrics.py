@@ -7,8 +7,7 @@ import numpy as np
 
 from station.datasets.scores.confidence_bounds import Proportion
 from station.datasets.scores.thresholds import FALSE_REJECT_RATE, ScoredImage, scores_of
-from station.domain.arrays import Array
-from station.domain.result import Verdict
+from station.domain import Array, Verdict
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from pycocotools import mask as rle
 
 from station.datasets.sample import MarkedDefect
-from station.domain.arrays import Array
+from station.domain import Array
 
 MATCHING_IOU = 0.5
 BACKGROUND = "(background)"

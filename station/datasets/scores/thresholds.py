@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from station.datasets.sample import Sample
-from station.domain.arrays import Array
-from station.domain.result import InspectionResult, Verdict
+from station.domain import Array, InspectionResult, Verdict
 
 FALSE_REJECT_RATE = 0.05
 NEUTRAL_THRESHOLD = 0.5

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.recipe.schema import View
+from station.domain import Array, Fault
+from station.recipe import View
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from station.config.cameras import CameraConfig
+from station.config import CameraConfig
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.devices.cameras.camera import Camera
 

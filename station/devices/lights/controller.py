@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from station.config.lights import LightSetting
+from station.config import LightSetting
 
 
 class LightController(Protocol):

@@ -8,9 +8,9 @@ from enum import IntEnum
 from functools import partial, reduce
 from operator import xor
 
-from station.config.lights import LightConfig, LightSetting
+from station.config import LightConfig, LightSetting
 from station.devices.lights.serial_port import LightSerialPort
-from station.recipe.light_checks import dollar_protocol_problems
+from station.recipe import dollar_protocol_problems
 
 REFUSED = b"&"
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from station.config.lights import LightConfig
+from station.config import LightConfig
 from station.devices.lights.controller import LightController
 from station.devices.lights.dollar import DollarController
 from station.devices.lights.gardasoft import GardasoftController

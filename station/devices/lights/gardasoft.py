@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from station.config.lights import LightConfig, LightSetting
+from station.config import LightConfig, LightSetting
 from station.devices.lights.serial_port import LightSerialPort, Reply
-from station.recipe.light_checks import pulse_start_us
+from station.recipe import pulse_start_us
 
 _NUMBER = r"\d{1,7}(?:\.\d{1,6})?"
 _TIME = rf"({_NUMBER})(us|ms|s)"

@@ -7,8 +7,7 @@ from typing import TypeVar
 
 import serial
 
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Fault, Reason
 
 _WRITE_S = 0.3
 _REPLY_S = 0.4

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from station.config.plc_link import LinkConfig
+from station.config import LinkConfig
 from station.devices.plc.link import PlcEndpoint, PlcLink, cause_of
 from station.devices.plc.modbus.client import ClientLink, check_client
 from station.devices.plc.modbus.rtu import RtuClientTransport, RtuServerLink, check_rtu_server
 from station.devices.plc.modbus.tcp import TcpClientTransport, TcpServerLink, check_tcp_server
-from station.domain.errors import InputError
+from station.domain import InputError
 
 _PORT = "Check that the adapter is plugged in, that this user may open it, and that no other program uses it."
 _REGISTERS = "The PLC must answer to this unit ID, and have holding registers for both blocks at base_address."

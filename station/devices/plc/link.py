@@ -3,9 +3,7 @@
 import os
 from typing import Protocol
 
-from station.domain.errors import Fault
-from station.domain.plc_interface import PlcBlock, StationBlock
-from station.domain.reasons import Reason
+from station.domain import Fault, PlcBlock, Reason, StationBlock
 
 PLC_LINK_SOURCE = "PLC link"
 RETRY_S = 0.25

@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Any, Literal
 
-from station.domain.plc_interface import (
+from station.domain import (
     INTERFACE_VERSION,
     NO_CHECK,
     REPORT_RANGE,
@@ -20,8 +20,8 @@ from station.domain.plc_interface import (
     PlcResult,
     StationBlock,
     StationState,
+    Verdict,
 )
-from station.domain.result import Verdict
 
 WordOrder = Literal["high_first", "low_first"]
 

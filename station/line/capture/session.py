@@ -4,20 +4,13 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 
-from station.config.station_file import StationContext
-from station.config.yaml_file import YamlFile
-from station.domain.arrays import Array
-from station.domain.errors import InputError
-from station.domain.reasons import Reason
-from station.domain.status import CaptureStatus
+from station.config import StationContext, YamlFile
+from station.domain import Array, CaptureStatus, InputError, Reason
 from station.line.capture.writer import CaptureWriter
 from station.line.tracking.part import Part
-from station.recipe.library import RecipeLibrary
-from station.recipe.loading import LoadedRecipe, find_calibration
-from station.recipe.schema import Recipe
-from station.recipe.station_checks import require_views_fit_station
-from station.store.records.stored_parts import record_key
-from station.vision.calibration.values import Calibration, calibration_name
+from station.recipe import LoadedRecipe, Recipe, RecipeLibrary, find_calibration, require_views_fit_station
+from station.store.records import record_key
+from station.vision.calibration import Calibration, calibration_name
 
 _STOP_TIMEOUT_S = 30
 

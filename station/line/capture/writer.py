@@ -7,16 +7,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.config.yaml_file import as_yaml
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
+from station.config import StationContext, as_yaml
+from station.domain import Array, OperationError
 from station.line.workers.worker import Worker
-from station.recipe.library import RecipeLibrary
-from station.recipe.loading import find_calibration
-from station.recipe.schema import Recipe, Region, View
-from station.store.audit.calibrations import calibrations_measured_for
-from station.store.images.captures import (
+from station.recipe import Recipe, RecipeLibrary, Region, View, find_calibration
+from station.store.audit import calibrations_measured_for
+from station.store.images import (
     BAD,
     CAPTURE_FILE,
     GOOD,
@@ -29,9 +25,8 @@ from station.store.images.captures import (
     frame_name,
     read_capture_info,
 )
-from station.system.atomic_write import flush_file, open_atomically, write_atomically
-from station.system.image_files import encode_image
-from station.vision.calibration.values import calibration_name
+from station.system import encode_image, flush_file, open_atomically, write_atomically
+from station.vision.calibration import calibration_name
 
 MAX_WAITING_BYTES = 256 * 2**20
 # The records may share the disk, and the line stops without room for them.

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, JsonValue
 
-from station.config.yaml_file import Name
-from station.domain.errors import Fault, OperationError
-from station.domain.status import Actor, CalibrationStatus
+from station.config import Name
+from station.domain import Actor, CalibrationStatus, Fault, OperationError
 from station.line.commands.recipes import ReloadRecipe
 from station.line.commands.request import AttachedPixels, Request
 
 if TYPE_CHECKING:
     from station.line.commands.control import LineControl
-    from station.recipe.loading import LoadedRecipe
-    from station.recipe.schema import View
+    from station.recipe import LoadedRecipe, View
 
 _LIVE_FRAME_TIMEOUT_S = 3
 

@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from station.config.cameras import Exposure
-from station.config.yaml_file import Name, Text
-from station.domain.errors import OperationError
-from station.domain.status import STATION_ACTOR, Actor, LineStatus
+from station.config import Exposure, Name, Text
+from station.domain import STATION_ACTOR, Actor, LineStatus, OperationError
 from station.line.commands.request import Request
 
 if TYPE_CHECKING:

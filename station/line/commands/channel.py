@@ -20,14 +20,11 @@ from typing import Annotated, Any, BinaryIO, cast
 import numpy as np
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from station.config.station_file import StationContext
-from station.domain.arrays import Array
-from station.domain.errors import InputError, OperationError
-from station.domain.status import Actor
+from station.config import StationContext
+from station.domain import Actor, Array, InputError, OperationError
 from station.line.commands.request import AnswerT, Request
 from station.line.commands.table import COMMANDS
-from station.system.atomic_write import write_atomically
-from station.system.clock import now_ms
+from station.system import now_ms, write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,18 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Literal
 
-from station.config.station_file import StationContext
-from station.domain.arrays import Array
-from station.domain.errors import InputError, OperationError
-from station.domain.reasons import Reason
-from station.domain.status import STATION_ACTOR, Actor, LineStatus, MasterCheckOutcome, PartKey
+from station.config import StationContext
+from station.domain import (
+    STATION_ACTOR,
+    Actor,
+    Array,
+    InputError,
+    LineStatus,
+    MasterCheckOutcome,
+    OperationError,
+    PartKey,
+    Reason,
+)
 from station.line.calibration import Calibrator
 from station.line.capture.session import CaptureSession, recipe_for_capture
 from station.line.commands.capture import BeginCapture
@@ -26,9 +33,8 @@ from station.line.workers.audit_writer import MAX_WAITING, AuditWriter
 from station.line.workers.device_set import DeviceSet
 from station.line.workers.event_queue import EventQueue
 from station.line.workers.record_writer import RecordWriter
-from station.store.audit.audit_database import write_audit_entry
-from station.store.records.entries import RetainedState
-from station.store.records.stored_parts import record_key
+from station.store.audit import write_audit_entry
+from station.store.records import RetainedState, record_key
 
 log = logging.getLogger(__name__)
 

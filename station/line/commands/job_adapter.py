@@ -1,7 +1,6 @@
 """OPC UA's single job, translated into the same events that a PLC's trigger causes."""
 
-from station.domain.errors import Fault, OperationError
-from station.domain.reasons import Reason
+from station.domain import Fault, OperationError, Reason
 from station.line.commands.jobs import StartJob
 from station.line.tracking.controller import LineController
 from station.line.tracking.events import PartTriggered, RunEnded, TimePassed

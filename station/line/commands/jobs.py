@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field
 
-from station.config.yaml_file import Text
-from station.domain.plc_interface import SERIAL_LENGTH
-from station.domain.status import Actor, LineStatus
+from station.config import Text
+from station.domain import SERIAL_LENGTH, Actor, LineStatus
 from station.line.commands.request import Request
 
 if TYPE_CHECKING:

@@ -4,20 +4,20 @@ import asyncio
 import logging
 from functools import partial
 
-from station.config.station_file import StationContext
-from station.domain.status import STATION_ACTOR, MasterCheckOutcome
+from station.config import StationContext
+from station.domain import STATION_ACTOR, MasterCheckOutcome
 from station.line.tracking.master_check import MasterCheckProgress
 from station.line.workers.audit_writer import AuditWriter
-from station.recipe.loading import LoadedRecipe
-from station.store.audit.master_checks import (
+from station.recipe import LoadedRecipe
+from station.store.audit import (
     NewMasterCheck,
     RecordPosition,
     add_master_check,
     add_missing_failed_check,
+    confirm_by_masters,
     newest_record_position,
     update_newest_master_check,
 )
-from station.store.audit.releases import confirm_by_masters
 
 log = logging.getLogger(__name__)
 

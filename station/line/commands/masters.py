@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from station.domain.errors import OperationError
-from station.domain.status import Actor, LineStatus
+from station.domain import Actor, LineStatus, OperationError
 from station.line.commands.request import Request
 
 if TYPE_CHECKING:

@@ -4,9 +4,8 @@ import logging
 import time
 from typing import TYPE_CHECKING
 
-from station.config.yaml_file import Text
-from station.domain.errors import InputError
-from station.domain.status import Actor, LineStatus
+from station.config import Text
+from station.domain import Actor, InputError, LineStatus
 from station.line.commands.request import Request
 
 if TYPE_CHECKING:

@@ -17,11 +17,8 @@ from pydantic import (
     model_validator,
 )
 
-from station.config.validation_messages import validation_problems
-from station.config.yaml_file import Section
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
-from station.domain.status import Actor
+from station.config import Section, validation_problems
+from station.domain import Actor, Array, OperationError
 
 if TYPE_CHECKING:
     from station.line.commands.control import LineControl

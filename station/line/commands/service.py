@@ -5,9 +5,7 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 
-from station.domain.errors import InputError, OperationError
-from station.domain.plc_interface import CommandOutcome, PlcCommand
-from station.domain.status import PLC_ACTOR, Actor
+from station.domain import PLC_ACTOR, Actor, CommandOutcome, InputError, OperationError, PlcCommand
 from station.line.commands.control import LineControl, NotSavedError
 from station.line.commands.operating import Reset
 from station.line.commands.request import AnswerT, Request

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from station.devices.plc.link import PLC_LINK_SOURCE
-from station.domain.plc_interface import StationState
-from station.domain.status import Actor, DeviceHealth, DeviceKind, LineStatus, PartKey, RecipeStatus, ViewStatus
+from station.devices.plc import PLC_LINK_SOURCE
+from station.domain import Actor, DeviceHealth, DeviceKind, LineStatus, PartKey, RecipeStatus, StationState, ViewStatus
 from station.line.commands.request import AttachedPixels, Request
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from station.domain.plc_interface import PlcCommand
+from station.domain import PlcCommand
 from station.line.commands.calibration import Calibrate, TakeLiveFrame
 from station.line.commands.capture import BeginCapture, EndCapture
 from station.line.commands.jobs import EndJob, StartJob
@@ -14,7 +14,7 @@ from station.line.commands.request import Request
 from station.line.commands.status import GetLastPart, GetStatus
 
 if TYPE_CHECKING:
-    from station.recipe.loading import LoadedRecipe
+    from station.recipe import LoadedRecipe
 
 COMMANDS: Mapping[str, type[Request[Any]]] = {
     "status": GetStatus,

@@ -6,20 +6,23 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.config.yaml_file import MAX_YAML_BYTES, YamlFile
-from station.domain.errors import Fault, InputError
-from station.domain.reasons import Reason
+from station.config import MAX_YAML_BYTES, StationContext, YamlFile
+from station.domain import Fault, InputError, Reason
 from station.line.tracking.readiness import ReleaseStatus
 from station.line.workers.inference_pool import InferencePool
-from station.recipe.library import RecipeLibrary
-from station.recipe.loading import LoadedRecipe, calibration_problems, find_calibration, load_recipe
-from station.recipe.schema import Recipe
-from station.recipe.station_checks import require_recipe_fits_station
-from station.store.audit.releases import Release, release_of
-from station.store.recipe_archive import load_archived_recipe
-from station.store.records.entries import RetainedState
-from station.vision.calibration.values import calibration_name
+from station.recipe import (
+    LoadedRecipe,
+    Recipe,
+    RecipeLibrary,
+    calibration_problems,
+    find_calibration,
+    load_recipe,
+    require_recipe_fits_station,
+)
+from station.store import load_archived_recipe
+from station.store.audit import Release, release_of
+from station.store.records import RetainedState
+from station.vision.calibration import calibration_name
 
 _NUMBER_KEY = re.compile(rb"number[\s\"']*:")
 _PLAIN_NUMBER = re.compile(rb"^number: +([1-9][0-9]{0,8})(?: +#.*| *\r?)$", re.MULTILINE)

@@ -5,9 +5,8 @@ import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from station.config.station_file import StationContext
-from station.domain.errors import Fault, InputError
-from station.domain.reasons import Reason
+from station.config import StationContext
+from station.domain import Fault, InputError, Reason
 from station.line.recipes.loading import (
     RunnableRecipe,
     load_pipeline,
@@ -17,15 +16,12 @@ from station.line.recipes.loading import (
 )
 from station.line.tracking.readiness import ReleaseStatus
 from station.line.workers.inference_pool import InferencePool
-from station.recipe.loading import LoadedRecipe
-from station.store.audit.audit_database import audit_database_file
-from station.store.audit.line_starts import has_line_run
-from station.store.database.damage import DamagedFile, database_fault, is_lock_error
-from station.store.database.expected_contents import expect_last_record
-from station.store.recipe_archive import archive_recipe, load_archived_recipe
-from station.store.records.entries import RetainedState
-from station.store.records.record_store import RecordStore
-from station.store.repair.integrity import check_audit_database, check_records
+from station.recipe import LoadedRecipe
+from station.store import archive_recipe, load_archived_recipe
+from station.store.audit import audit_database_file, has_line_run
+from station.store.database import DamagedFile, database_fault, expect_last_record, is_lock_error
+from station.store.records import RecordStore, RetainedState
+from station.store.repair import check_audit_database, check_records
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError, OperationError
-from station.domain.reasons import Reason
+from station.config import StationContext
+from station.domain import InputError, OperationError, Reason
 from station.line.recipes.loading import (
     RunnableRecipe,
     find_recipe_file,
@@ -21,9 +20,8 @@ from station.line.recipes.loading import (
 from station.line.tracking.controller import LineController
 from station.line.workers.device_set import DeviceSet
 from station.line.workers.inference_pool import InferencePool
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import Recipe
-from station.store.recipe_archive import archive_recipe
+from station.recipe import LoadedRecipe, Recipe
+from station.store import archive_recipe
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from station.domain.errors import Fault
-from station.domain.frame import CameraFrames
-from station.domain.plc_interface import PlcCommand, StationBlock, StationState
-from station.domain.reasons import Reason
-from station.domain.result import Verdict
+from station.domain import CameraFrames, Fault, PlcCommand, Reason, StationBlock, StationState, Verdict
 from station.line.tracking import events
 from station.line.tracking.events import Action, FinishPart, LineEvent, RunCommand, TakeFrames, WriteRecord
 from station.line.tracking.part import PartIdentity
@@ -18,8 +14,8 @@ from station.line.tracking.plc_handshake import PlcHandshake
 from station.line.tracking.readiness import Readiness, ReadinessListener, ReleaseStatus
 from station.line.tracking.stops import ReworkCounter
 from station.line.tracking.wired_triggers import AnnouncedTrigger, WiredTriggerMatcher
-from station.recipe.loading import LoadedRecipe
-from station.store.records.entries import RecordGap, RetainedState
+from station.recipe import LoadedRecipe
+from station.store.records import RecordGap, RetainedState
 
 log = logging.getLogger(__name__)
 

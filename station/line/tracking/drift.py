@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from station.config.yaml_file import fingerprint
-from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, Verdict
-from station.recipe.drift_limits import DRIFT_WARNING_SHARE, MAX_DRIFT_WINDOW, DriftLimit, DriftMetric, trimmed_mean
+from station.config import fingerprint
+from station.domain import InspectionResult, Reason, Verdict
+from station.recipe import DRIFT_WARNING_SHARE, MAX_DRIFT_WINDOW, DriftLimit, DriftMetric, trimmed_mean
 
 DRIFT_PARTS_IN_A_ROW = 8
 _WINDOWS = (15, 30, 60, 150, MAX_DRIFT_WINDOW)

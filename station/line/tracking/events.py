@@ -6,13 +6,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from station.domain.errors import Fault
-from station.domain.frame import CameraFrames, Frame
-from station.domain.plc_interface import CommandOutcome, PlcBlock, PlcCommand
-from station.domain.result import InspectionResult
+from station.domain import CameraFrames, CommandOutcome, Fault, Frame, InspectionResult, PlcBlock, PlcCommand
 from station.line.tracking.part import Part, PartIdentity
-from station.recipe.loading import LoadedRecipe
-from station.store.records.entries import PartPurpose, PartRecord, StoreEntry
+from station.recipe import LoadedRecipe
+from station.store.records import PartPurpose, PartRecord, StoreEntry
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,20 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import cast
 
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.domain.status import STATION_ACTOR, Actor, MasterCheckCause, MasterCheckOutcome, MasterResult, MasterStatus
+from station.domain import (
+    STATION_ACTOR,
+    Actor,
+    Fault,
+    MasterCheckCause,
+    MasterCheckOutcome,
+    MasterResult,
+    MasterStatus,
+    Reason,
+)
 from station.line.tracking.part import Part
 from station.line.tracking.retained_memory import RetainedMemory
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import MasterPart
-from station.system.timestamps import stored_time
+from station.recipe import LoadedRecipe, MasterPart
+from station.system import stored_time
 
 _CLOCK_JUMP_S = 1
 _SAVE_EVERY_S = 60

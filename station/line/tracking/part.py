@@ -8,11 +8,9 @@ A reject, a fault or the deadline leads from any state straight to `Finished`. O
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from station.domain.frame import CameraFrames, Frame
-from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, Verdict
-from station.recipe.loading import LoadedRecipe
-from station.store.records.entries import PartPurpose, PartRecord
+from station.domain import CameraFrames, Frame, InspectionResult, Reason, Verdict
+from station.recipe import LoadedRecipe
+from station.store.records import PartPurpose, PartRecord
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,7 @@
 from collections import deque
 from dataclasses import replace
 
-from station.domain.errors import Fault
-from station.domain.frame import CameraFrames
-from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, Verdict
+from station.domain import CameraFrames, Fault, InspectionResult, Reason, Verdict
 from station.line.tracking import events
 from station.line.tracking.events import Action
 from station.line.tracking.part import (

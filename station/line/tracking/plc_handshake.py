@@ -3,27 +3,27 @@
 import logging
 from collections import deque
 
-from station.domain.errors import Fault
-from station.domain.plc_interface import (
+from station.domain import (
     CLOCK_RANGE,
     NO_CHECK,
     RESULTS_SHOWN,
     TRIGGER_RANGE,
     CommandOutcome,
+    Fault,
     PlcBlock,
     PlcCommand,
     PlcResult,
+    Reason,
     StationBlock,
     StationState,
+    Verdict,
     clock_difference,
 )
-from station.domain.reasons import Reason
-from station.domain.result import Verdict
 from station.line.tracking.events import CommandFinished, PartTriggered, RunChanged, RunCommand, WriteRecord
 from station.line.tracking.part import Part, PartIdentity, WaitingForFrames
 from station.line.tracking.plc_refusals import PlcRefusalReader
 from station.line.tracking.readiness import Readiness
-from station.store.records.entries import RecordGap
+from station.store.records import RecordGap
 
 log = logging.getLogger(__name__)
 

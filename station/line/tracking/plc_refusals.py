@@ -1,9 +1,9 @@
 """Reading the PLC's reports of the parts that it has refused, from the register `refusal`."""
 
-from station.domain.plc_interface import REPORT_RANGE, REPORT_RUN, PlcBlock
+from station.domain import REPORT_RANGE, REPORT_RUN, PlcBlock
 from station.line.tracking.events import WriteRecord
 from station.line.tracking.part import PartIdentity
-from station.store.records.entries import RefusalReport
+from station.store.records import RefusalReport
 
 
 class PlcRefusalReader:

@@ -5,19 +5,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from station.domain.errors import Fault
-from station.domain.plc_interface import Notice, StationState
-from station.domain.reasons import Reason
-from station.domain.result import Verdict
-from station.domain.status import CalibrationStatus, MasterCheckCause, MasterCheckOutcome
+from station.domain import (
+    CalibrationStatus,
+    Fault,
+    MasterCheckCause,
+    MasterCheckOutcome,
+    Notice,
+    Reason,
+    StationState,
+    Verdict,
+)
 from station.line.tracking.drift import DriftMonitor
 from station.line.tracking.master_check import MasterChecker, MasterCheckProgress
 from station.line.tracking.part import Part
 from station.line.tracking.retained_memory import RetainedMemory
 from station.line.tracking.stops import RejectCounter
-from station.recipe.drift_limits import DriftLimit
-from station.recipe.loading import LoadedRecipe
-from station.store.records.entries import PartPurpose, RetainedState
+from station.recipe import DriftLimit, LoadedRecipe
+from station.store.records import PartPurpose, RetainedState
 
 log = logging.getLogger(__name__)
 

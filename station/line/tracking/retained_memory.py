@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from station.store.records.entries import RetainedState
+from station.store.records import RetainedState
 
 
 class RetainedMemory:

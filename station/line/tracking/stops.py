@@ -4,9 +4,8 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 
-from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, ReachedLimit, Verdict
-from station.recipe.schema import StopLimits
+from station.domain import InspectionResult, ReachedLimit, Reason, Verdict
+from station.recipe import StopLimits
 
 REMEMBERED_IDS = 100_000
 

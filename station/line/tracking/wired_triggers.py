@@ -3,10 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from station.domain.errors import Fault
-from station.domain.frame import CameraFrames
-from station.domain.plc_interface import TRIGGER_RANGE
-from station.domain.reasons import Reason
+from station.domain import TRIGGER_RANGE, CameraFrames, Fault, Reason
 
 _MAX_ANNOUNCEMENTS = 256
 

@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Callable
 
-from station.domain.errors import InputError
+from station.domain import InputError
 from station.line.workers.worker import Worker
 
 log = logging.getLogger(__name__)

@@ -7,19 +7,16 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from station.devices.cameras.camera import Camera, Shot
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.frame import CameraFrames, Frame
-from station.domain.reasons import Reason
+from station.devices.cameras import Camera, Shot
+from station.domain import Array, CameraFrames, Fault, Frame, Reason
 from station.line.tracking.events import FramesCaptured, WiredFramesCaptured
 from station.line.tracking.part import Part
 from station.line.workers.device_worker import DeviceWorker
 from station.line.workers.event_queue import EventQueue
 from station.line.workers.light_worker import LightWorker
 from station.line.workers.repeated_frames import FrameHistory
-from station.recipe.schema import Recipe, View
-from station.system.clock import now_ms
+from station.recipe import Recipe, View
+from station.system import now_ms
 
 _WIRED_WAIT_MS = 20
 

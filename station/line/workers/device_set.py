@@ -3,16 +3,14 @@
 import asyncio
 from collections.abc import Callable
 
-from station.config.station_file import StationContext
-from station.devices.cameras.camera import Camera
-from station.devices.lights.controller import LightController
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.config import StationContext
+from station.devices.cameras import Camera
+from station.devices.lights import LightController
+from station.domain import Array, Fault, Reason
 from station.line.workers.camera_worker import CameraWorker
 from station.line.workers.event_queue import EventQueue
 from station.line.workers.light_worker import LightWorker
-from station.recipe.schema import Recipe, View
+from station.recipe import Recipe, View
 
 
 class DeviceSet:

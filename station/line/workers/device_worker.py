@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from concurrent.futures import Future
 
-from station.domain.errors import Fault
+from station.domain import Fault
 from station.line.tracking.events import FaultChanged
 from station.line.workers.event_queue import EventQueue
 from station.line.workers.worker import Worker
-from station.recipe.schema import Recipe
-from station.system.clock import now_ms
+from station.recipe import Recipe
+from station.system import now_ms
 
 DEVICE_RETRY_MS = 300
 

@@ -9,24 +9,25 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
-from station.config.station_file import StationContext
-from station.domain.arrays import Array
-from station.domain.errors import InputError
-from station.domain.result import Verdict
-from station.inspection.compression import compress_frame
+from station.config import StationContext
+from station.domain import Array, InputError, Verdict
+from station.inspection import compress_frame
 from station.line.workers.worker import Worker
-from station.store.database.damage import is_damage_error
-from station.store.free_space import DISK_RESERVE_BYTES, free_bytes
-from station.store.images.image_store import ImageStore
-from station.store.images.index import image_index_file
-from station.store.images.limits import FULL_DISK_WAIT_S, DiskShortage
-from station.store.images.stored_images import image_usage, keys_with_frames_due, unwritten_accepts
-from station.store.recipe_archive import archive_recipe_if_missing
-from station.store.records.entries import PartRecord
-from station.store.records.stored_parts import record_key
-from station.store.repair.image_index import rebuild_index_if_damaged
-from station.system.priority import lower_thread_priority
-from station.vision.defects.drawing import defect_outlines
+from station.store import DISK_RESERVE_BYTES, archive_recipe_if_missing, free_bytes
+from station.store.database import is_damage_error
+from station.store.images import (
+    FULL_DISK_WAIT_S,
+    DiskShortage,
+    ImageStore,
+    image_index_file,
+    image_usage,
+    keys_with_frames_due,
+    unwritten_accepts,
+)
+from station.store.records import PartRecord, record_key
+from station.store.repair import rebuild_index_if_damaged
+from station.system import lower_thread_priority
+from station.vision.defects import defect_outlines
 
 log = logging.getLogger(__name__)
 

@@ -10,17 +10,14 @@ from typing import Self
 import cv2
 import numpy as np
 
-from station.config.station_file import InferenceConfig
-from station.domain.errors import Fault, InputError
-from station.domain.frame import Frame
-from station.domain.result import InspectionResult
-from station.inspection.pipeline import ALL_REGIONS, Pipeline
+from station.config import InferenceConfig
+from station.domain import Fault, Frame, InputError, InspectionResult
+from station.inspection import ALL_REGIONS, Pipeline
 from station.line.workers.worker import Worker
-from station.recipe.loading import LoadedRecipe
-from station.system.priority import move_to_core
-from station.system.stopwatch import Stopwatch
-from station.vision.models.onnx_file import weights_files
-from station.vision.tools.limits import combine_results
+from station.recipe import LoadedRecipe
+from station.system import Stopwatch, move_to_core
+from station.vision.models import weights_files
+from station.vision.tools import combine_results
 
 log = logging.getLogger(__name__)
 

@@ -6,16 +6,13 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from station.domain.frame import Frame
-from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, Verdict
+from station.domain import Frame, InspectionResult, Reason, Verdict
 from station.line.tracking.events import PartInspected
 from station.line.tracking.part import Part
 from station.line.workers.event_queue import EventQueue
 from station.line.workers.inference_pool import InferencePool
 from station.line.workers.worker import Worker
-from station.system.clock import now_ms
-from station.system.stopwatch import Stopwatch
+from station.system import Stopwatch, now_ms
 
 _TIME_MARGIN = 1.25
 _STAY_PARALLEL_MS = 250

@@ -4,16 +4,15 @@ import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from station.config.lights import LightSetting
-from station.devices.lights.controller import LightController
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.config import LightSetting
+from station.devices.lights import LightController
+from station.domain import Fault, Reason
 from station.line.tracking.events import LightChecked
 from station.line.tracking.part import Part
 from station.line.workers.device_worker import DeviceWorker
 from station.line.workers.event_queue import EventQueue
-from station.recipe.schema import Recipe, View
-from station.system.clock import now_ms
+from station.recipe import Recipe, View
+from station.system import now_ms
 
 _VERIFY_S = 0.3
 

@@ -6,13 +6,19 @@ from contextlib import suppress
 from functools import partial
 from itertools import count, islice
 
-from station.domain.errors import Fault
+from station.domain import Fault
 from station.line.tracking.events import FaultChanged, RecordCommitted
 from station.line.workers.event_queue import EventQueue
 from station.line.workers.worker import Worker
-from station.store.records.deletion import DeletionBatch
-from station.store.records.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
-from station.store.records.record_store import RecordStore
+from station.store.records import (
+    DeletionBatch,
+    PartRecord,
+    RecordGap,
+    RecordStore,
+    RefusalReport,
+    RetainedState,
+    StoreEntry,
+)
 
 MAX_BACKLOG = 10_000
 _BATCH = 200

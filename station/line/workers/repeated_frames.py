@@ -5,10 +5,8 @@ from collections import OrderedDict
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.recipe.schema import View
+from station.domain import Array, Fault, Reason
+from station.recipe import View
 
 REMEMBERED = 4096
 """The number of frames, or of strips of a line scan. The driver's largest ring of buffers holds 256."""

@@ -8,24 +8,21 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.line.workers.image_writer import BACKGROUND_NICENESS, STORAGE_ERRORS
 from station.line.workers.record_writer import RecordWriter
 from station.line.workers.worker import Worker
-from station.store.database.write_ahead_log import WAL_LIMIT_BYTES, run_checkpoint, wal_bytes
-from station.store.images.image_store import ImageStore
-from station.store.images.limits import DeletionLog
-from station.store.records.deletion import DeletionBatch
-from station.store.records.feed import FeedCursor
-from station.store.records.record_store import RecordStore
-from station.store.retention.expiry import (
+from station.store.database import WAL_LIMIT_BYTES, run_checkpoint, wal_bytes
+from station.store.images import DeletionLog, ImageStore
+from station.store.records import DeletionBatch, FeedCursor, RecordStore
+from station.store.retention import (
     AgeCutoff,
     age_cutoff,
     batch_over_age_limit,
     batch_over_size_limit,
     cursors_to_wait_for,
 )
-from station.system.priority import lower_thread_priority
+from station.system import lower_thread_priority
 
 log = logging.getLogger(__name__)
 

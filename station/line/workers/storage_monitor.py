@@ -6,20 +6,18 @@ import sqlite3
 import time
 from contextlib import suppress
 
-from station.config.station_file import StationContext
-from station.domain.errors import Fault, InputError
-from station.domain.reasons import Reason
+from station.config import StationContext
+from station.domain import Fault, InputError, Reason
 from station.line.tracking.events import DiskWarningChanged, FaultChanged
 from station.line.workers.audit_writer import AuditWriter
 from station.line.workers.event_queue import EventQueue
 from station.line.workers.worker import Worker
-from station.store.audit.audit_database import audit_database_file
-from station.store.database.damage import DamagedFile
-from station.store.database.expected_contents import expect_last_record
-from station.store.free_space import MB, free_bytes
-from station.store.records.record_store import RecordStore
-from station.store.repair.integrity import check_audit_database
-from station.store.retention.disk_forecast import forecast_disk_space
+from station.store import MB, free_bytes
+from station.store.audit import audit_database_file
+from station.store.database import DamagedFile, expect_last_record
+from station.store.records import RecordStore
+from station.store.repair import check_audit_database
+from station.store.retention import forecast_disk_space
 
 log = logging.getLogger(__name__)
 

@@ -4,14 +4,13 @@ import faulthandler
 import sys
 from collections.abc import Callable, Sequence
 
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Fault, Reason
 from station.line.tracking.events import FaultChanged
 from station.line.workers.event_queue import EventQueue
 from station.line.workers.record_writer import RecordWriter
 from station.line.workers.worker import Worker
-from station.store.records.entries import RecordGap
-from station.system.clock import now_ms
+from station.store.records import RecordGap
+from station.system import now_ms
 
 WATCHDOG_STUCK_MS = 1000
 WATCHDOG_EXIT_AFTER_S = 5

@@ -4,7 +4,7 @@ import queue
 import threading
 from collections.abc import Callable
 
-from station.system.clock import now_ms
+from station.system import now_ms
 
 
 class Worker:

@@ -5,24 +5,19 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from station.config.station_file import InferenceConfig, StationContext
-from station.domain.errors import OperationError
-from station.domain.reasons import Reason
-from station.inspection.reinspection import OfflineRecipe, PartImages, reinspect
-from station.line.capture.session import recipe_for_capture
-from station.line.recipes.loading import read_recipe
+from station.config import InferenceConfig, StationContext
+from station.domain import OperationError, Reason
+from station.inspection import OfflineRecipe, PartImages, reinspect
+from station.line.capture import recipe_for_capture
+from station.line.recipes import read_recipe
 from station.operations.gauge.recorded import records_of, simulation_notes, trial_of, verdict_of
-from station.quality.gauge.reference_list import ReferenceList
-from station.quality.gauge.report import PresentedParts
-from station.quality.gauge.study import GaugeTrial, ReferencePart
-from station.quality.reports.document import Phrase
-from station.recipe.library import RecipeLibrary
-from station.recipe.loading import LoadedRecipe
-from station.store.images.captures import capture_folder, captured_frames_in, read_capture_info, record_keys, view_tag
-from station.store.recipe_archive import load_archived_recipe
-from station.store.records.search import PartSearch
-from station.store.records.stored_parts import StoredPart, parts_by_key
-from station.system.progress import ProgressListener
+from station.quality.gauge import GaugeTrial, PresentedParts, ReferenceList, ReferencePart
+from station.quality.reports import Phrase
+from station.recipe import LoadedRecipe, RecipeLibrary
+from station.store import load_archived_recipe
+from station.store.images import capture_folder, captured_frames_in, read_capture_info, record_keys, view_tag
+from station.store.records import PartSearch, StoredPart, parts_by_key
+from station.system import ProgressListener
 
 
 def captured_parts(

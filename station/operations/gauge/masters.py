@@ -3,18 +3,13 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.domain.reasons import Reason
+from station.config import StationContext
+from station.domain import OperationError, Reason
 from station.operations.gauge.recorded import trial_of
-from station.quality.gauge.report import PresentedParts
-from station.quality.gauge.study import GaugeTrial, ReferencePart
-from station.quality.reports.document import Phrase
-from station.quality.reports.periods import ReportPeriod
-from station.store.audit.master_checks import StoredMasterCheck, last_part_before, stored_master_checks
-from station.store.records.production_counts import was_simulated
-from station.store.records.reading import open_records
-from station.store.records.stored_parts import SELECT_PARTS, StoredPart, stored_part_from_row
+from station.quality.gauge import GaugeTrial, PresentedParts, ReferencePart
+from station.quality.reports import Phrase, ReportPeriod
+from station.store.audit import StoredMasterCheck, last_part_before, stored_master_checks
+from station.store.records import SELECT_PARTS, StoredPart, open_records, stored_part_from_row, was_simulated
 
 # A check's master parts are the next records, except for the few parts that were being inspected when it began.
 _WITHIN = 100

@@ -3,17 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, Verdict
-from station.quality.gauge.reference_list import ListedPart, ReferenceList
-from station.quality.gauge.report import PresentedParts
-from station.quality.gauge.study import GaugeTrial, ReferencePart
-from station.quality.reports.document import Phrase
-from station.quality.reports.periods import ReportPeriod
-from station.store.records.search import PartSearch, find_parts
-from station.store.records.stored_parts import PRODUCTION_OUTCOMES, StoredPart
+from station.config import StationContext
+from station.domain import InspectionResult, OperationError, Reason, Verdict
+from station.quality.gauge import GaugeTrial, ListedPart, PresentedParts, ReferenceList, ReferencePart
+from station.quality.reports import Phrase, ReportPeriod
+from station.store.records import PRODUCTION_OUTCOMES, PartSearch, StoredPart, find_parts
 
 MAX_PRESENTATIONS = 20_000
 

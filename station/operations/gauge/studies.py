@@ -3,17 +3,15 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
+from station.config import StationContext
+from station.domain import OperationError
 from station.operations.gauge.captured import captured_parts
 from station.operations.gauge.masters import master_parts
 from station.operations.gauge.recorded import production_parts
-from station.quality.gauge.reference_list import ReferenceList
-from station.quality.gauge.report import gauge_report
-from station.quality.reports.document import ReportDocument
-from station.quality.reports.periods import PeriodChoice, period_of
-from station.store.audit.line_starts import shift_history
-from station.system.progress import ProgressListener
+from station.quality.gauge import ReferenceList, gauge_report
+from station.quality.reports import PeriodChoice, ReportDocument, period_of
+from station.store.audit import shift_history
+from station.system import ProgressListener
 
 
 @dataclass(frozen=True)

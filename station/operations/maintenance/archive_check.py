@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.datasets.reading.mask_detection import pixel_digest
-from station.domain.errors import Fault, InputError
-from station.store.audit.known_bad import known_bad_image_file
-from station.store.database.damage import FILE_MISSING, DamagedFile
-from station.store.recipe_archive import (
+from station.config import StationContext
+from station.datasets.reading import pixel_digest
+from station.domain import Fault, InputError
+from station.store import (
     archived_files,
     archived_recipe_file,
     archived_versions,
     load_archived_recipe,
     matches_checksum,
 )
-from station.store.repair.integrity import read_audit_column, recipe_versions_in_records
-from station.system.image_files import read_frame
+from station.store.audit import known_bad_image_file
+from station.store.database import FILE_MISSING, DamagedFile
+from station.store.repair import read_audit_column, recipe_versions_in_records
+from station.system import read_frame
 
 ACTION_LOST = "data.lost"
 

@@ -3,17 +3,15 @@
 import sqlite3
 from pathlib import Path
 
-from station.config.station_file import STATION_FILE, StationContext
-from station.domain.errors import CheckFailed, InputError
-from station.domain.status import Actor
+from station.config import STATION_FILE, StationContext
+from station.domain import Actor, CheckFailed, InputError
 from station.operations.maintenance.archive_check import damaged_archive_files
 from station.operations.maintenance.repair import rebuild_index_if_stopped
-from station.store.audit.audit_database import audit_without_migration
-from station.store.backup.contents import BackupHeader
-from station.store.backup.writing import BackupPlan, write_backup
-from station.store.database.damage import DamagedFile, reporting_database_errors
-from station.store.repair.integrity import check_audit_database, check_records
-from station.system.progress import ProgressListener
+from station.store.audit import audit_without_migration
+from station.store.backup import BackupHeader, BackupPlan, write_backup
+from station.store.database import DamagedFile, reporting_database_errors
+from station.store.repair import check_audit_database, check_records
+from station.system import ProgressListener
 
 
 def create_backup(

@@ -5,19 +5,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from station.config.station_file import StationContext
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
-from station.domain.plc_interface import StationState
-from station.domain.status import Actor
+from station.config import StationContext
+from station.domain import Actor, Array, OperationError, StationState
 from station.operations.production import line
 from station.operations.recipes.recipe_list import recipe_file
-from station.quality.calibration.scale import usual_pitch
-from station.quality.calibration.sheet import DotSheet
-from station.recipe.library import RecipeLibrary
-from station.recipe.loading import LoadedRecipe, load_recipe
-from station.recipe.schema import View
-from station.store.audit.calibrations import (
+from station.quality.calibration import DotSheet, usual_pitch
+from station.recipe import LoadedRecipe, RecipeLibrary, View, load_recipe
+from station.store.audit import (
     CalibrationVersion,
     UnconfirmedCalibration,
     load_unconfirmed_calibration,
@@ -26,8 +20,8 @@ from station.store.audit.calibrations import (
     stored_calibration_versions,
     undo_calibration_save,
 )
-from station.vision.calibration.values import Calibration, CalibrationStep, calibration_name
-from station.vision.checks.image_quality import measure_quality
+from station.vision.calibration import Calibration, CalibrationStep, calibration_name
+from station.vision.checks import measure_quality
 
 CONFIRMABLE_CALIBRATION_CODES = ("calibration_far", "target_uneven")
 """The codes of warnings. A person may confirm such a measurement, and so keep it."""

@@ -4,21 +4,26 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.domain.status import Actor
-from station.line.recipes.loading import read_recipe, station_recipe_files
+from station.config import StationContext
+from station.domain import Actor, InputError
+from station.line.recipes import read_recipe, station_recipe_files
 from station.operations.maintenance.archive_check import ACTION_LOST, damaged_archive_files
 from station.operations.production import line
-from station.store.audit.audit_database import write_audit_entry
-from station.store.database.damage import DamagedFile, reporting_database_errors
-from station.store.database.replacing import move_to_damaged_folder
-from station.store.recipe_archive import archive_recipe, archived_files
-from station.store.repair.databases import ACTION_REPAIRED, RepairResult, repair_audit_database, repair_records
-from station.store.repair.image_index import check_image_index, rebuild_index, rebuild_index_if_damaged
-from station.store.repair.integrity import check_audit_database, check_records
-from station.store.station_lock import StationRunningError, hold_station_lock, is_station_running
-from station.system.progress import ProgressListener
+from station.store import StationRunningError, archive_recipe, archived_files, hold_station_lock, is_station_running
+from station.store.audit import write_audit_entry
+from station.store.database import DamagedFile, move_to_damaged_folder, reporting_database_errors
+from station.store.repair import (
+    ACTION_REPAIRED,
+    RepairResult,
+    check_audit_database,
+    check_image_index,
+    check_records,
+    rebuild_index,
+    rebuild_index_if_damaged,
+    repair_audit_database,
+    repair_records,
+)
+from station.system import ProgressListener
 
 
 def repair_station(context: StationContext, actor: Actor, progress: ProgressListener) -> list[RepairResult]:

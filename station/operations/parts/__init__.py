@@ -1,1 +1,5 @@
 """Looking up inspected parts, marking wrong verdicts, and exporting parts."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

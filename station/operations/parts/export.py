@@ -6,27 +6,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from station.config.station_file import StationContext
-from station.datasets.class_names import class_name
-from station.domain.errors import OperationError
-from station.domain.result import Defect, Verdict
-from station.domain.status import Actor
-from station.domain.stored_image import Outline
+from station.config import StationContext
+from station.datasets import class_name
+from station.domain import Actor, Defect, OperationError, Outline, Verdict
 from station.operations.parts.lookup import PartDetails
 from station.operations.parts.marking import loaded_recipe_of, task_of
 from station.operations.parts.zip_stream import stream_zip
-from station.recipe.loading import LoadedRecipe
-from station.store.audit.audit_database import write_audit_entry
-from station.store.audit.marks import VerdictMark, all_marks, marked_recipes
-from station.store.images.stored_images import with_stored_images
-from station.store.records.production_counts import first_pass_key
-from station.store.records.stored_parts import StoredPart, parts_by_key
-from station.system.csv_files import csv_lines
-from station.system.image_files import encode_image
-from station.system.image_folders import PARTS_FILE, require_empty
-from station.system.timestamps import display_time
-from station.vision.model_spec import GOOD
-from station.vision.tasks.task import Task
+from station.recipe import LoadedRecipe
+from station.store.audit import VerdictMark, all_marks, marked_recipes, write_audit_entry
+from station.store.images import with_stored_images
+from station.store.records import StoredPart, first_pass_key, parts_by_key
+from station.system import PARTS_FILE, csv_lines, display_time, encode_image, require_empty
+from station.vision import GOOD
+from station.vision.tasks import Task
 
 Shape = dict[str, Any]
 _LABELME_VERSION = "5.5.0"

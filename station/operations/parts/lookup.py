@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from station.config.station_file import StationContext
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
-from station.domain.reasons import Reason
-from station.domain.result import Defect, ReachedLimit
-from station.domain.status import PartKey
-from station.domain.stored_image import Outline
-from station.recipe.loading import LoadedRecipe
-from station.store.audit.marks import VerdictMark, all_marks, marks_of
-from station.store.images.stored_frames import read_stored_image
-from station.store.images.stored_images import StoredImages, stored_images_of
-from station.store.records.deletion import deleted_records_hint
-from station.store.records.search import PartSearch, find_parts
-from station.store.records.stored_parts import StoredPart, part_by_id, part_by_number, parts_by_key
-from station.vision.defects.drawing import draw_defects
+from station.config import StationContext
+from station.domain import Array, Defect, OperationError, Outline, PartKey, ReachedLimit, Reason
+from station.recipe import LoadedRecipe
+from station.store.audit import VerdictMark, all_marks, marks_of
+from station.store.images import StoredImages, read_stored_image, stored_images_of
+from station.store.records import (
+    PartSearch,
+    StoredPart,
+    deleted_records_hint,
+    find_parts,
+    part_by_id,
+    part_by_number,
+    parts_by_key,
+)
+from station.vision.defects import draw_defects
 
 _PAGE = 500
 

@@ -3,21 +3,18 @@
 from dataclasses import replace
 from datetime import datetime
 
-from station.config.station_file import StationContext
-from station.datasets.class_names import IGNORE_LABEL, class_name, means_no_defect
-from station.domain.errors import OperationError
-from station.domain.result import Defect, Verdict
-from station.domain.status import Actor
+from station.config import StationContext
+from station.datasets import IGNORE_LABEL, class_name, means_no_defect
+from station.domain import Actor, Defect, OperationError, Verdict
 from station.operations.parts.lookup import PartDetails, part_details
-from station.recipe.loading import LoadedRecipe
-from station.store.audit.marks import VerdictMark, set_mark
-from station.store.images.stored_images import pin_images
-from station.store.recipe_archive import load_archived_recipe
-from station.store.records.stored_parts import StoredPart
-from station.vision.appearance.file import APPEARANCE
-from station.vision.model_spec import ANOMALY, GOOD
-from station.vision.tasks.anomaly import AnomalyTask
-from station.vision.tasks.task import Task
+from station.recipe import LoadedRecipe
+from station.store import load_archived_recipe
+from station.store.audit import VerdictMark, set_mark
+from station.store.images import pin_images
+from station.store.records import StoredPart
+from station.vision import ANOMALY, GOOD
+from station.vision.appearance import APPEARANCE
+from station.vision.tasks import AnomalyTask, Task
 
 
 def mark_wrong(context: StationContext, actor: Actor, record: int, mark: VerdictMark) -> PartDetails:

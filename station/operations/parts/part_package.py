@@ -7,19 +7,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.config.station_file import STATION_FILE, StationContext
-from station.config.yaml_file import as_yaml, fingerprint
+from station.config import STATION_FILE, StationContext, as_yaml, fingerprint
 from station.operations.parts.lookup import part_details
 from station.operations.parts.zip_stream import stream_zip
-from station.recipe.appearance_files import released_appearance_path
-from station.recipe.loading import LoadedRecipe
-from station.store.recipe_archive import load_and_verify_archived_recipe, section_values
-from station.system.image_files import encode_image
-from station.system.image_folders import require_empty
-from station.vision.appearance.file import APPEARANCE_FILE
-from station.vision.calibration.values import measured_calibration_path
-from station.vision.defects.drawing import as_jpeg
-from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE
+from station.recipe import LoadedRecipe, released_appearance_path
+from station.store import load_and_verify_archived_recipe, section_values
+from station.system import encode_image, require_empty
+from station.vision.appearance import APPEARANCE_FILE
+from station.vision.calibration import measured_calibration_path
+from station.vision.defects import as_jpeg
+from station.vision.models import MANIFEST_FILE, MODEL_FILE
 
 _PICTURE_SIDE = 2048
 _NO_STATION = b"# No station runs here. This file keeps another station's calibrations from replacing this folder's.\n"

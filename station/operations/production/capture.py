@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.datasets.class_names import means_good
-from station.datasets.reading.captures import label_of_capture_folder
-from station.domain.errors import InputError, OperationError
-from station.domain.status import Actor
-from station.store.audit.audit_database import insert_audit_entry, open_audit_database
-from station.store.images.captures import (
+from station.config import StationContext
+from station.datasets import means_good
+from station.datasets.reading import label_of_capture_folder
+from station.domain import Actor, InputError, OperationError
+from station.store.audit import insert_audit_entry, open_audit_database
+from station.store.images import (
     BAD,
     CAPTURE_FILE,
     GOOD,
@@ -24,7 +23,7 @@ from station.store.images.captures import (
     part_and_view,
     read_capture_info,
 )
-from station.system.image_folders import is_image
+from station.system import is_image
 
 _LABEL_FILES = (".json", ".txt", ".xml")
 

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.store.audit.master_checks import StoredMasterCheck, last_part_before, stored_master_checks
-from station.store.records.reading import open_records
-from station.store.records.stored_parts import IS_CONFIRMED
-from station.system.csv_files import csv_lines
-from station.system.timestamps import display_time
+from station.config import StationContext
+from station.domain import OperationError
+from station.store.audit import StoredMasterCheck, last_part_before, stored_master_checks
+from station.store.records import IS_CONFIRMED, open_records
+from station.system import csv_lines, display_time
 
 CONTAINMENT_OUTCOMES = ("failed", "overdue")
 _STORED = ("time", "part_id", "serial", "recipe", "recipe_version", "run", "trigger_number")

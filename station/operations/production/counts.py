@@ -4,12 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from station.config.station_file import StationContext
-from station.store.records.production_counts import count_outcomes
-from station.store.records.reading import open_records
-from station.store.records.search import PartSearch, find_parts
-from station.store.records.stored_parts import PRODUCTION_OUTCOMES, StoredPart
-from station.system.timestamps import stored_time
+from station.config import StationContext
+from station.store.records import PRODUCTION_OUTCOMES, PartSearch, StoredPart, count_outcomes, find_parts, open_records
+from station.system import stored_time
 
 _RATE_SPAN = timedelta(minutes=1)
 

@@ -7,19 +7,28 @@ from typing import Any
 
 import cv2
 
-from station.config.station_file import StationContext
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
-from station.domain.status import STATION_ACTOR, Actor, LineStatus, PartKey
-from station.line.commands.calibration import Calibrate, TakeLiveFrame
-from station.line.commands.capture import BeginCapture, EndCapture
-from station.line.commands.channel import send_request
-from station.line.commands.jobs import EndJob, StartJob
-from station.line.commands.masters import BeginMasterCheck, CancelMasterCheck
-from station.line.commands.operating import Hold, Reset, Resume
-from station.line.commands.recipes import ReloadRecipe, UseRecipe
-from station.line.commands.request import AnswerT, Request
-from station.line.commands.status import GetLastPart, GetStatus
+from station.config import StationContext
+from station.domain import STATION_ACTOR, Actor, Array, LineStatus, OperationError, PartKey
+from station.line.commands import (
+    AnswerT,
+    BeginCapture,
+    BeginMasterCheck,
+    Calibrate,
+    CancelMasterCheck,
+    EndCapture,
+    EndJob,
+    GetLastPart,
+    GetStatus,
+    Hold,
+    ReloadRecipe,
+    Request,
+    Reset,
+    Resume,
+    StartJob,
+    TakeLiveFrame,
+    UseRecipe,
+    send_request,
+)
 
 _READ_TIMEOUT_S = 1.0
 

@@ -3,12 +3,10 @@
 import time
 from collections.abc import Callable
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.domain.plc_interface import StationState
-from station.domain.status import CaptureStatus
+from station.config import StationContext
+from station.domain import CaptureStatus, OperationError, StationState
 from station.operations.production import line
-from station.store.audit.master_checks import StoredMasterCheck, stored_master_checks
+from station.store.audit import StoredMasterCheck, stored_master_checks
 
 _POLL_S = 0.2
 _TIMEOUT_S = 15

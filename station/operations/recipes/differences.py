@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from station.recipe.schema import Recipe
+from station.recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,13 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml.error import YAMLError
 
-from station.config.station_file import StationContext
-from station.config.validation_messages import Key
-from station.config.yaml_editing import edit_yaml
-from station.config.yaml_file import MAX_YAML_BYTES
-from station.domain.errors import InputError, OperationError
-from station.domain.status import Actor
+from station.config import MAX_YAML_BYTES, Key, StationContext, edit_yaml
+from station.domain import Actor, InputError, OperationError
 from station.operations.recipes.differences import RecipeDifference, differences
 from station.operations.recipes.recipe_list import recipe_file
-from station.recipe.library import SHIPPED_FOLDER
-from station.recipe.loading import LoadedRecipe, load_recipe
-from station.recipe.schema import Recipe, Region
-from station.store.audit.audit_database import insert_audit_entry, open_audit_database
-from station.store.audit.recipe_history import earlier_recipe_text, save_earlier_recipe_file
-from station.system.atomic_write import write_atomically
+from station.recipe import SHIPPED_FOLDER, LoadedRecipe, Recipe, Region, load_recipe
+from station.store.audit import earlier_recipe_text, insert_audit_entry, open_audit_database, save_earlier_recipe_file
+from station.system import write_atomically
 
 EDITABLE = ("steps", "gates", "threshold", "doubt", "anomaly", "zones", "rules")
 

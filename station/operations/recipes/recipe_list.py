@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError, OperationError
+from station.config import StationContext
+from station.domain import InputError, OperationError
 from station.operations.production import line
-from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
-from station.recipe.loading import LoadedRecipe, load_recipe
-from station.store.audit.releases import is_released
+from station.recipe import SHIPPED_FOLDER, LoadedRecipe, RecipeLibrary, load_recipe
+from station.store.audit import is_released
 
 
 @dataclass(frozen=True)

@@ -8,37 +8,37 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.datasets.parts.assignment import assign_parts
-from station.datasets.reading.labelled_folder import read_labelled_folder
-from station.datasets.sample import Sample
-from station.domain.errors import InputError, OperationError
-from station.domain.status import Actor
-from station.inspection.reinspection import OfflineRecipe
+from station.config import StationContext
+from station.datasets import Sample
+from station.datasets.parts import assign_parts
+from station.datasets.reading import read_labelled_folder
+from station.domain import Actor, InputError, OperationError
+from station.inspection import OfflineRecipe
 from station.operations.production import line
-from station.quality.release.aims import ReleaseAims
-from station.quality.release.findings import FAILS, INSUFFICIENT
-from station.quality.release.known_bad import keep_bad_parts
-from station.quality.release.parts import bad_part_keys
-from station.quality.release.review import ReleaseReview
-from station.quality.release.reviewing import review_recipe
-from station.recipe.library import RecipeLibrary
-from station.recipe.loading import LoadedRecipe, calibration_problems, load_recipe
-from station.recipe.station_checks import require_recipe_fits_station
-from station.store.audit.failed_reviews import add_failed_review, failed_reviews_of
-from station.store.audit.known_bad import remove_known_bad_parts
-from station.store.audit.releases import (
+from station.quality.release import (
+    FAILS,
+    INSUFFICIENT,
+    ReleaseAims,
+    ReleaseReview,
+    bad_part_keys,
+    keep_bad_parts,
+    review_recipe,
+)
+from station.recipe import LoadedRecipe, RecipeLibrary, calibration_problems, load_recipe, require_recipe_fits_station
+from station.store import archive_recipe, load_archived_recipe
+from station.store.audit import (
     Release,
+    add_failed_review,
     add_release,
     add_withdrawal,
     equipment_hash,
+    failed_reviews_of,
     release_in_use,
     release_of,
+    remove_known_bad_parts,
     valid_releases,
 )
-from station.store.recipe_archive import archive_recipe, load_archived_recipe
-from station.system.atomic_write import write_atomically
-from station.system.progress import NoProgress, ProgressListener
+from station.system import NoProgress, ProgressListener, write_atomically
 
 MAX_REASON_LENGTH = 500
 _TRIES_WHILE_BUSY = 24

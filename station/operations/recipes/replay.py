@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from station.config.station_file import InferenceConfig, StationContext
-from station.domain.errors import OperationError
-from station.inspection.reinspection import OfflineRecipe, PartImages, Reinspection, follows_from_images, reinspect
-from station.line.workers.inference_pool import with_half_the_threads
-from station.quality.release.parts import was_shot_alike
-from station.quality.replay_summary import NotReplayedCause, ReplaySummary, differences
-from station.recipe.loading import LoadedRecipe
-from station.store.images.stored_images import FrameStorageState, stored_images_of, with_stored_images
-from station.store.recipe_archive import load_and_verify_archived_recipe
-from station.store.records.stored_parts import StoredPart, part_by_id
-from station.system.progress import ProgressListener
+from station.config import InferenceConfig, StationContext
+from station.domain import OperationError
+from station.inspection import OfflineRecipe, PartImages, Reinspection, follows_from_images, reinspect
+from station.line.workers import with_half_the_threads
+from station.quality import NotReplayedCause, ReplaySummary, differences
+from station.quality.release import was_shot_alike
+from station.recipe import LoadedRecipe
+from station.store import load_and_verify_archived_recipe
+from station.store.images import FrameStorageState, stored_images_of, with_stored_images
+from station.store.records import StoredPart, part_by_id
+from station.system import ProgressListener
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,23 +4,16 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from station.config.station_file import InferenceConfig, StationContext
-from station.domain.arrays import Array
-from station.domain.errors import Fault, OperationError
-from station.domain.result import InspectionResult
-from station.inspection.reinspection import OfflineRecipe, PartImages, reinspect
+from station.config import InferenceConfig, StationContext
+from station.domain import Array, Fault, InspectionResult, OperationError
+from station.inspection import OfflineRecipe, PartImages, reinspect
 from station.operations.production import capture
 from station.operations.production.capture import SortedFrame
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import Region
-from station.store.images.captures import view_tag
-from station.store.images.stored_frames import parts_with_images
-from station.store.images.stored_images import stored_images_of
-from station.store.records.stored_parts import StoredPart, part_by_id
-from station.vision.geometry.region_image import RegionImage
-from station.vision.geometry.shapes import Shape
-from station.vision.geometry.transforms import transform_points
-from station.vision.steps.cutting import cut_region
+from station.recipe import LoadedRecipe, Region
+from station.store.images import parts_with_images, stored_images_of, view_tag
+from station.store.records import StoredPart, part_by_id
+from station.vision.geometry import RegionImage, Shape, transform_points
+from station.vision.steps import cut_region
 
 _OFFERED = 30
 # A trial must take neither the line's cores nor its GPU.

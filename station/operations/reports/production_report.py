@@ -4,40 +4,41 @@ from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
+from station.config import StationContext
+from station.domain import OperationError
 from station.operations.recipes.recipe_list import list_recipes
-from station.quality.reports.document import Cell, Phrase, ReportDocument
-from station.quality.reports.periods import (
+from station.quality.reports import (
+    Cell,
     PeriodChoice,
+    Phrase,
+    ReportDocument,
     ReportPeriod,
+    control_tables,
     counting_intervals,
-    period_of,
-    spans_in,
-    subgroup_size,
-)
-from station.quality.reports.production.control_chart import control_tables
-from station.quality.reports.production.defect_map import map_tables
-from station.quality.reports.production.defect_positions import region_picture, survey_defects
-from station.quality.reports.production.pareto import pareto_table
-from station.quality.reports.production.yields import (
     fault_table,
     gap_table,
+    map_tables,
     outcomes_by_shift,
+    pareto_table,
+    period_of,
+    region_picture,
+    spans_in,
+    subgroup_size,
+    survey_defects,
     yield_figures,
     yield_tables,
 )
-from station.recipe.library import RecipeLibrary
-from station.store.audit.line_starts import shift_history
-from station.store.records.production_counts import (
+from station.recipe import RecipeLibrary
+from station.store.audit import shift_history
+from station.store.records import (
     count_production,
     production_time_range,
     records_deleted_until,
     returned_parts,
+    stored_defect_classes,
     stored_gaps,
     was_simulated,
 )
-from station.store.records.search import stored_defect_classes
 
 
 def build_production_report(

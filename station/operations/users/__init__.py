@@ -1,1 +1,5 @@
 """The page's users, their logins, and the audit trail of what they did."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,12 +5,9 @@ import unicodedata
 
 from werkzeug.security import generate_password_hash
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.domain.status import PLC_ACTOR, STATION_ACTOR, Actor
-from station.store.audit.audit_database import insert_audit_entry, open_audit_database
-from station.store.audit.schema import USERS_TOPIC
-from station.store.audit.users import Role, User
+from station.config import StationContext
+from station.domain import PLC_ACTOR, STATION_ACTOR, Actor, OperationError
+from station.store.audit import USERS_TOPIC, Role, User, insert_audit_entry, open_audit_database
 
 MIN_PASSWORD = 8
 MAX_PASSWORD = 200

@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass
 
-from station.config.station_file import StationContext
-from station.store.audit.audit_database import AuditEntry, audit_entries
+from station.config import StationContext
+from station.store.audit import AuditEntry, audit_entries
 
 
 @dataclass(frozen=True)

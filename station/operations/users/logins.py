@@ -10,13 +10,10 @@ import time
 
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.domain.status import STATION_ACTOR, Actor, Via
+from station.config import StationContext
+from station.domain import STATION_ACTOR, Actor, OperationError, Via
 from station.operations.users.accounts import MAX_PASSWORD, MAX_USER_NAME, normalised_text, user_key
-from station.store.audit.audit_database import insert_audit_entry, open_audit_database
-from station.store.audit.schema import USERS_TOPIC
-from station.store.audit.users import Role, User
+from station.store.audit import USERS_TOPIC, Role, User, insert_audit_entry, open_audit_database
 
 WINDOW_S = 300
 ATTEMPTS = 5

@@ -21,10 +21,9 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from station.config.mqtt import MqttConfig
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.system.tls import load_certificate, require_files
+from station.config import MqttConfig, StationContext
+from station.domain import InputError
+from station.system import load_certificate, require_files
 
 MAX_UNANSWERED = 100
 _NO_SUBSCRIBER = 0x10

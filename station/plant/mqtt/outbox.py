@@ -3,11 +3,11 @@
 import time
 from collections import deque
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
+from station.config import StationContext
+from station.domain import InputError
 from station.plant.mqtt.connection import MAX_UNANSWERED, BrokerConnection, SentMessage
 from station.plant.mqtt.state import encode_message, topic_of
-from station.store.records.feed import FeedCursor, FeedItem, read_feed
+from station.store.records import FeedCursor, FeedItem, read_feed
 
 POLL_S = 0.2
 RETRY_S = 1.0

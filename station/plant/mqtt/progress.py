@@ -7,11 +7,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
+from station.config import StationContext
+from station.domain import InputError
 from station.plant.state_files import read_state_file, write_state_file
-from station.store.audit.feed_cursors import MQTT_CONSUMER, load_cursor, save_cursor
-from station.store.records.feed import FeedCursor, cursor_at_end, feed_backlog
+from station.store.audit import MQTT_CONSUMER, load_cursor, save_cursor
+from station.store.records import FeedCursor, cursor_at_end, feed_backlog
 
 log = logging.getLogger(__name__)
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from station.config.station_file import StationContext
-from station.domain.errors import CheckFailed, InputError
-from station.domain.status import Actor
+from station.config import StationContext
+from station.domain import Actor, CheckFailed, InputError
 from station.plant.mqtt.connection import BrokerConnection, temporary_connection
 from station.plant.mqtt.outbox import delivery_problem, send_item
 from station.plant.mqtt.progress import read_progress
-from station.store.audit.audit_database import write_audit_entry
-from station.store.records.feed import DroppedItem, FeedItem, cursor_before, read_feed, sequence_at
+from station.store.audit import write_audit_entry
+from station.store.records import DroppedItem, FeedItem, cursor_before, read_feed, sequence_at
 
 _POLL_S = 0.1
 

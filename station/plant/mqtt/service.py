@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
+from station.config import StationContext
+from station.domain import InputError
 from station.plant.mqtt.connection import BrokerConnection, temporary_connection
 from station.plant.mqtt.outbox import ResultOutbox
 from station.plant.mqtt.progress import DeliveryProgress, ProgressSaver, first_cursor

@@ -7,10 +7,10 @@ import secrets
 import time
 from collections.abc import Mapping
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.plant.health import read_health
 from station.plant.mqtt.connection import BrokerConnection, SentMessage
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 log = logging.getLogger(__name__)
 

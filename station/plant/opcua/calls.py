@@ -9,17 +9,14 @@ from types import SimpleNamespace
 from asyncua import ua
 from asyncua.common.utils import ServiceError
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError, OperationError
-from station.domain.status import Actor
-from station.operations.production.line import end_job, hold_line, reset_line, resume_line, start_job, use_recipe
-from station.operations.recipes.recipe_list import list_recipes, recipe_file
-from station.operations.users.accounts import user_named
-from station.operations.users.logins import logged_in_user
-from station.plant.opcua import results
-from station.plant.opcua import specification as spec
+from station.config import StationContext
+from station.domain import Actor, InputError, OperationError
+from station.operations.production import end_job, hold_line, reset_line, resume_line, start_job, use_recipe
+from station.operations.recipes import list_recipes, recipe_file
+from station.operations.users import logged_in_user, user_named
+from station.plant.opcua import results, specification as spec
 from station.plant.opcua.nodes import make_structure, node_id, type_id, variant
-from station.store.audit.users import Role
+from station.store.audit import Role
 
 log = logging.getLogger(__name__)
 

@@ -12,11 +12,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from station.config.plc_link import LOOPBACK
-from station.config.servers import OpcuaConfig
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.system.atomic_write import write_atomically
+from station.config import LOOPBACK, OpcuaConfig, StationContext
+from station.domain import InputError
+from station.system import write_atomically
 
 _DAYS = 20 * 365
 

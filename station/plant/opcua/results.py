@@ -11,14 +11,19 @@ from typing import Any
 
 from asyncua import ua
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.domain.result import Verdict
+from station.config import StationContext
+from station.domain import OperationError, Verdict
 from station.plant.opcua.nodes import make_structure
-from station.store.records.feed import PartItem
-from station.store.records.reading import open_records
-from station.store.records.search import PartSearch, find_parts
-from station.store.records.stored_parts import SELECT_PARTS, StoredPart, parts_by_key, stored_part_from_row
+from station.store.records import (
+    SELECT_PARTS,
+    PartItem,
+    PartSearch,
+    StoredPart,
+    find_parts,
+    open_records,
+    parts_by_key,
+    stored_part_from_row,
+)
 
 MAX_DEPTH = 2000
 _PAGE = 125

@@ -11,17 +11,15 @@ from importlib.metadata import version
 
 from asyncua import Server, ua
 
-from station.config.servers import OpcuaConfig
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.operations.production.line import read_line_status
-from station.operations.users.logins import logged_in_user
-from station.plant.opcua import connections, results, state
-from station.plant.opcua import specification as spec
+from station.config import OpcuaConfig, StationContext
+from station.domain import InputError
+from station.operations.production import read_line_status
+from station.operations.users import logged_in_user
+from station.plant.opcua import connections, results, specification as spec, state
 from station.plant.opcua.certificate import provide_identity
 from station.plant.opcua.nodes import build_address_space, node_id, variant
 from station.plant.opcua.sessions import ClientSession, SessionServer
-from station.store.records.feed import FeedCursor, PartItem, cursor_at_end, read_feed
+from station.store.records import FeedCursor, PartItem, cursor_at_end, read_feed
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.operations.users.accounts import list_users
-from station.system.ports import require_port
+from station.config import StationContext
+from station.domain import InputError
+from station.operations.users import list_users
+from station.system import require_port
 
 
 def serve_opcua(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:

@@ -19,9 +19,9 @@ from asyncua.server.internal_session import InternalSession
 from asyncua.server.subscription_service import SubscriptionService
 from asyncua.server.user_managers import UserManager
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.operations.users.logins import log_in, log_out
+from station.config import StationContext
+from station.domain import OperationError
+from station.operations.users import log_in, log_out
 from station.plant.opcua.calls import call_method
 
 log = logging.getLogger(__name__)

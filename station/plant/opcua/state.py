@@ -5,8 +5,7 @@ from typing import Any
 
 from asyncua import Server, ua
 
-from station.domain.plc_interface import StationState
-from station.domain.status import LineStatus
+from station.domain import LineStatus, StationState
 from station.plant.opcua import specification as spec
 from station.plant.opcua.nodes import node_id
 from station.plant.opcua.results import recipe_id

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.quality.appearance.flaws import with_drift, with_flaw
 from station.quality.appearance.network import CELLS, averaged, train
 from station.quality.appearance.regions import GoodRegion
@@ -21,9 +21,15 @@ from station.quality.appearance.statistics import (
     spread_of,
     variation_of,
 )
-from station.vision.appearance.check import AppearanceCheck
-from station.vision.appearance.comparison import appearance_features, compare_features
-from station.vision.appearance.features import APPEARANCE_CELL_PX, APPEARANCE_MAX_PIXELS, cell_means, reduce_image
+from station.vision.appearance import (
+    APPEARANCE_CELL_PX,
+    APPEARANCE_MAX_PIXELS,
+    AppearanceCheck,
+    appearance_features,
+    cell_means,
+    compare_features,
+    reduce_image,
+)
 
 MAX_FIT_IMAGES = 400
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.quality.perturbations import defocused, faded
 
 _MOST_BLUR_PX = 0.9

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
-from station.vision.appearance.check import CellNetwork
+from station.domain import Array
+from station.vision.appearance import CellNetwork
 
 CELLS = 24
 """A training example is this many cells, of one good image or of one flaw."""

@@ -7,15 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.recipe.schema import Region
-from station.vision.appearance.features import APPEARANCE_MAX_PIXELS, halve_image
-from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
-from station.vision.checks.image_quality import check_image
-from station.vision.geometry.region_image import ANY_ANGLE, RegionImage
-from station.vision.steps.cutting import cut_region
-from station.vision.tools.appearance import ignored_cells
+from station.domain import Array, Fault
+from station.recipe import Region
+from station.vision.appearance import APPEARANCE_MAX_PIXELS, halve_image
+from station.vision.calibration import ShadingCorrection, require_calibrated_size
+from station.vision.checks import check_image
+from station.vision.geometry import ANY_ANGLE, RegionImage
+from station.vision.steps import cut_region
+from station.vision.tools import ignored_cells
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from station.config.yaml_editing import edit_yaml
-from station.recipe.appearance_files import picture_hash
-from station.recipe.schema import Region
-from station.vision.appearance.file import APPEARANCE_FILE, AppearanceFile
-from station.vision.models.manifest import MANIFEST_FILE
+from station.config import edit_yaml
+from station.recipe import Region, picture_hash
+from station.vision.appearance import APPEARANCE_FILE, AppearanceFile
+from station.vision.models import MANIFEST_FILE
 
 
 def save_appearance_check(data: bytes, region: Region, folder: Path) -> None:

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.vision.appearance.comparison import FeatureSpread, FeatureVariation, compare_features
-from station.vision.appearance.features import smooth_cells
+from station.domain import Array
+from station.vision.appearance import FeatureSpread, FeatureVariation, compare_features, smooth_cells
 
 FIT_FOLDS = 3
 

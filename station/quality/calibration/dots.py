@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
+from station.domain import Array, OperationError
 from station.quality.calibration.plain_target import require_lit, require_unsaturated
 
 _LEAST_PAPER = 50

@@ -1,9 +1,9 @@
 """Finds the exposure at which the grey card is as bright as it was before."""
 
-from station.domain.errors import OperationError
+from station.domain import OperationError
 from station.quality.calibration.plain_target import centre_of, require_plain
 from station.quality.calibration.step import CalibrationFigures, CalibrationSetup, CalibrationStepResult
-from station.vision.calibration.values import MAX_EXPOSURE_FACTOR, GreyCardReading, brightness_setup_hash
+from station.vision.calibration import MAX_EXPOSURE_FACTOR, GreyCardReading, brightness_setup_hash
 
 _TOLERANCE = 0.005
 _SHOTS = 7

@@ -3,10 +3,9 @@
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
+from station.domain import Array, OperationError
 from station.quality.calibration.step import CalibrationWarning
-from station.vision.calibration.shading import SATURATED_GREY
+from station.vision.calibration import SATURATED_GREY
 
 CELLS = 64
 _MOST_SATURATED = 0.001

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
+from station.domain import Array, OperationError
 from station.quality.calibration.dots import DotGrid, find_grid
 from station.quality.calibration.sheet import pitch_for
 from station.quality.calibration.step import CalibrationFigures, CalibrationSetup, CalibrationStepResult
-from station.vision.calibration.values import Calibration, Distortion, distortion_terms
+from station.vision.calibration import Calibration, Distortion, distortion_terms
 
 MOST_RESIDUAL_PX, _MOST_MISS_PX = 0.3, 1.2
 _LARGE_PERCENT_CHANGE = 2

@@ -3,21 +3,20 @@
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
+from station.domain import Array, OperationError
 from station.quality.calibration.plain_target import cells_of, centre_of, require_plain
 from station.quality.calibration.step import CalibrationFigures, CalibrationSetup, CalibrationStepResult
-from station.vision.calibration.shading import ShadingCorrection
-from station.vision.calibration.values import (
+from station.vision.calibration import (
     MAX_DARK_LEVEL,
     MAX_FLAT_GAIN,
     Calibration,
     CorrectionTable,
     GreyCardReading,
     LightingCalibration,
+    ShadingCorrection,
     brightness_setup_hash,
 )
-from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry import RegionImage
 
 _MOST_BLACK, _MOST_LEAK = 25, 4
 _LARGE_BLACK_CHANGE, _LARGE_GAIN_CHANGE, _DIM_WHITE = 4, 0.1, 0.7

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from station.domain.errors import OperationError
+from station.domain import OperationError
 
 DOT_SHARE = 0.4
 """A dot's diameter, as a share of the pitch."""

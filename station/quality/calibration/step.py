@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
-from station.recipe.schema import View
-from station.vision.calibration.values import Calibration, CalibrationOptions
+from station.domain import Array, OperationError
+from station.recipe import View
+from station.vision.calibration import Calibration, CalibrationOptions
 
 CalibrationFigures = dict[str, float]
 _AVERAGED = 3

@@ -8,13 +8,12 @@ from itertools import cycle, islice, takewhile
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.result import InspectionResult, Verdict
-from station.inspection.reinspection import follows_from_images
+from station.domain import Array, InspectionResult, Verdict
+from station.inspection import follows_from_images
 from station.quality.damage.painters import GROSS_DAMAGE, Painter, hole, side_of
 from station.quality.damage.painting import at_frame_scale, paint_damage
-from station.recipe.loading import LoadedRecipe
-from station.system.progress import ProgressListener
+from station.recipe import LoadedRecipe
+from station.system import ProgressListener
 
 DAMAGE_REPEATS = 6
 MOST_MISSED = 0.05

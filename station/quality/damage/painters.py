@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 
 Painter = Callable[[Array, Generator], Array]
 """From a region in float32 to a damaged copy of it."""

@@ -4,12 +4,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.quality.damage.painters import Painter
-from station.recipe.schema import Region
-from station.vision.geometry.region_image import RegionImage
-from station.vision.geometry.transforms import box_within, shift_and_scale, transform_points, warp_image
-from station.vision.steps.cutting import cut_region
+from station.recipe import Region
+from station.vision.geometry import RegionImage, box_within, shift_and_scale, transform_points, warp_image
+from station.vision.steps import cut_region
 
 _TRIES = 8
 _VISIBLE = 4

@@ -4,11 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from station.domain.arrays import Array
-from station.domain.frame import frames_from_pixels
-from station.domain.result import InspectionResult
-from station.inspection.pipeline import Pipeline
-from station.system.stopwatch import Stopwatch
+from station.domain import Array, InspectionResult, frames_from_pixels
+from station.inspection import Pipeline
+from station.system import Stopwatch
 
 
 @dataclass(frozen=True)

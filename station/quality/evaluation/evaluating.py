@@ -7,20 +7,29 @@ from functools import cached_property, partial
 from statistics import fmean
 from typing import TypeVar
 
-from station.config.station_file import InferenceConfig
-from station.datasets.parts.folds import fold_order
-from station.datasets.sample import Sample
-from station.datasets.scores.confidence_bounds import CONFIDENCE, Proportion, parts_needed
-from station.datasets.scores.metrics import ErrorCount, RankingMetrics, VerdictErrors, VerdictMetrics
-from station.datasets.scores.overlap import MatchCounts
-from station.datasets.scores.thresholds import ScoredImage, Thresholds, choose_thresholds
-from station.domain.reasons import Reason
+from station.config import InferenceConfig
+from station.datasets import Sample
+from station.datasets.parts import fold_order
+from station.datasets.scores import (
+    CONFIDENCE,
+    ErrorCount,
+    MatchCounts,
+    Proportion,
+    RankingMetrics,
+    ScoredImage,
+    Thresholds,
+    VerdictErrors,
+    VerdictMetrics,
+    choose_thresholds,
+    parts_needed,
+)
+from station.domain import Reason
 from station.quality.evaluation.held_out import HeldOutImages, hold_out
 from station.quality.evaluation.metrics import EvaluatedImage, MetricsAccumulator, scored_of
 from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
-from station.recipe.loading import LoadedRecipe
-from station.vision.model_spec import GOOD
-from station.vision.tasks.task import Task
+from station.recipe import LoadedRecipe
+from station.vision import GOOD
+from station.vision.tasks import Task
 
 _MOST_SIZES = 8
 K = TypeVar("K")

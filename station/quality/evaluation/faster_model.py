@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from station.domain.errors import CheckFailed
+from station.domain import CheckFailed
 from station.quality.damage.damage_test import NO_DAMAGE_PAINTED, DamageTestResult
 from station.quality.evaluation.evaluating import Evaluation
 

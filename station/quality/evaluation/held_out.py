@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from station.datasets.sample import Sample
-from station.datasets.scores.thresholds import part_key
-from station.datasets.training_digests import FOLDS_FOLDER, read_training_digests
-from station.domain.errors import InputError
-from station.recipe.loading import LoadedRecipe
-from station.vision.models.manifest import MANIFEST_FILE
-from station.vision.models.model_files import ModelFiles, load_model
+from station.datasets import FOLDS_FOLDER, Sample, read_training_digests
+from station.datasets.scores import part_key
+from station.domain import InputError
+from station.recipe import LoadedRecipe
+from station.vision.models import MANIFEST_FILE, ModelFiles, load_model
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from station.config.station_file import InferenceConfig
-from station.datasets.sample import Sample
-from station.domain.result import Verdict
-from station.inspection.reinspection import OfflineRecipe
+from station.config import InferenceConfig
+from station.datasets import Sample
+from station.domain import Verdict
+from station.inspection import OfflineRecipe
 from station.quality.damage.damage_test import DAMAGE_REPEATS, DamageTestResult, GoodPart, run_damage_test
 from station.quality.evaluation.held_out import hold_out
 from station.quality.evaluation.sample_inspector import SampleImages
-from station.recipe.loading import LoadedRecipe
-from station.system.progress import ProgressListener
+from station.recipe import LoadedRecipe
+from station.system import ProgressListener
 
 _PARTS_FOR_A_REPEAT = 10
 

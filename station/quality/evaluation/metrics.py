@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.datasets.class_names import words_of
-from station.datasets.sample import MarkedDefect, Sample
-from station.datasets.scores.overlap import AveragePrecisionAccumulator, MatchCounts, PixelIouAccumulator
-from station.datasets.scores.thresholds import NEUTRAL_THRESHOLD, ScoredImage
-from station.domain.arrays import Array
-from station.domain.result import Defect, InspectionResult
-from station.inspection.reinspection import Reinspection
+from station.datasets import MarkedDefect, Sample, words_of
+from station.datasets.scores import (
+    NEUTRAL_THRESHOLD,
+    AveragePrecisionAccumulator,
+    MatchCounts,
+    PixelIouAccumulator,
+    ScoredImage,
+)
+from station.domain import Array, Defect, InspectionResult
+from station.inspection import Reinspection
 from station.quality.evaluation.sample_inspector import SampleImages, SampleInspector
-from station.recipe.loading import LoadedRecipe
-from station.vision.defects.drawing import paint_defect
-from station.vision.model_spec import GOOD
+from station.recipe import LoadedRecipe
+from station.vision import GOOD
+from station.vision.defects import paint_defect
 
 FAULT = "(fault)"
 _MOST_DRAWN = 10

@@ -7,14 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from station.config.station_file import InferenceConfig
-from station.datasets.sample import Sample
-from station.datasets.scores.thresholds import NEUTRAL_THRESHOLD
-from station.domain.arrays import Array
-from station.inspection.model_preparation import open_prepared
-from station.inspection.reinspection import OfflineRecipe, PartImages, Reinspection, reinspect
-from station.recipe.loading import LoadedRecipe
-from station.vision.runtimes.onnx_runner import ModelRunner
+from station.config import InferenceConfig
+from station.datasets import Sample
+from station.datasets.scores import NEUTRAL_THRESHOLD
+from station.domain import Array
+from station.inspection import OfflineRecipe, PartImages, Reinspection, open_prepared, reinspect
+from station.recipe import LoadedRecipe
+from station.vision.runtimes import ModelRunner
 
 FAINT = 0.01
 

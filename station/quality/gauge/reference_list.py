@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO
 
-from station.domain.errors import OperationError
+from station.domain import OperationError
 
 MAX_BYTES = 200 * 1024
 MAX_ROWS = 2000

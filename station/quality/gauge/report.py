@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from station.domain.errors import OperationError
+from station.domain import OperationError
 from station.quality.gauge.study import (
     KAPPA,
     MAX_FAULT_SHARE,

@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
-from station.datasets.scores.confidence_bounds import Proportion
+from station.datasets.scores import Proportion
 from station.quality.gauge.kappa import cohen, fleiss
 
 Band = Literal["acceptable", "marginal", "unacceptable"]

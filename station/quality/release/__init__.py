@@ -2,3 +2,7 @@
 
 Start with `reviewing.py`, which has the steps in order, and `findings.py`, which has the rules.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,9 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from station.config.yaml_file import Section
-from station.datasets.scores.confidence_bounds import Proportion
-from station.datasets.scores.metrics import ErrorCount
+from station.config import Section
+from station.datasets.scores import ErrorCount, Proportion
 from station.quality.release.replay import ReplayedPart
 
 

@@ -3,21 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from station.config.station_file import StationContext
-from station.domain.result import Verdict
-from station.inspection.reinspection import OfflineRecipe, PartImages
+from station.config import StationContext
+from station.domain import Verdict
+from station.inspection import OfflineRecipe, PartImages
 from station.quality.appearance.fitting import MAX_FIT_IMAGES, AppearanceFit, fit_appearance_check
 from station.quality.appearance.regions import GoodRegion, good_regions
 from station.quality.appearance.statistics import FIT_FOLDS
 from station.quality.damage.damage_test import DamageTestResult, GoodPart, run_damage_test
 from station.quality.release.parts import has_real_camera
 from station.quality.release.replay import ReplayedPart
-from station.recipe.appearance_files import released_appearance_path
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import Region, View
-from station.system.progress import ProgressListener
-from station.vision.appearance.file import AppearanceFile
-from station.vision.calibration.shading import ShadingCorrection
+from station.recipe import LoadedRecipe, Region, View, released_appearance_path
+from station.system import ProgressListener
+from station.vision.appearance import AppearanceFile
+from station.vision.calibration import ShadingCorrection
 
 _ENOUGH_CONFIRMED = 30
 _KEPT_BACK = 30

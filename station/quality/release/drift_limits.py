@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Literal
 
-from station.domain.arrays import Array
-from station.domain.result import ImageMetrics, InspectionResult, Verdict
-from station.inspection.reinspection import OfflineRecipe
+from station.domain import Array, ImageMetrics, InspectionResult, Verdict
+from station.inspection import OfflineRecipe
 from station.quality.perturbations import defocused, faded, shifted
 from station.quality.release.replay import ReplayedPart
-from station.recipe.drift_limits import DriftLimit, DriftMetric, trimmed_mean, trimmed_spread
-from station.system.progress import ProgressListener
+from station.recipe import DriftLimit, DriftMetric, trimmed_mean, trimmed_spread
+from station.system import ProgressListener
 
 MARGIN = 0.7
 """The share of the measured margin that the line may use, because later parts may be more sensitive than these."""

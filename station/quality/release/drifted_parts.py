@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from station.quality.release.replay import ReplayedPart
-from station.recipe.drift_limits import DRIFT_WARNING_SHARE, DriftLimit, trimmed_mean
+from station.recipe import DRIFT_WARNING_SHARE, DriftLimit, trimmed_mean
 
 _RUN = 15
 

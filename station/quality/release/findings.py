@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Final, Literal
 
-from station.datasets.scores.confidence_bounds import parts_needed
-from station.datasets.training_digests import read_training_digests
-from station.domain.reasons import Reason
+from station.datasets import read_training_digests
+from station.datasets.scores import parts_needed
+from station.domain import Reason
 from station.quality.appearance.statistics import FIT_FOLDS
 from station.quality.release.aims import ReleaseAims, escapes_among, false_rejects_among
 
 if TYPE_CHECKING:
     from station.quality.release.review import ReleaseReview
-    from station.store.audit.failed_reviews import FailedReview
+    from station.store.audit import FailedReview
 
 # JSON and the audit trail hold these values.
 FAILS: Final = "fails"

@@ -5,26 +5,24 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
-from station.config.station_file import StationContext
-from station.datasets.reading.mask_detection import pixel_digest
-from station.domain.arrays import Array
-from station.domain.errors import InputError, OperationError
-from station.domain.result import Verdict
-from station.domain.status import Actor
-from station.inspection.reinspection import OfflineRecipe, PartImages
+from station.config import StationContext
+from station.datasets.reading import pixel_digest
+from station.domain import Actor, Array, InputError, OperationError, Verdict
+from station.inspection import OfflineRecipe, PartImages
 from station.quality.release.parts import by_view, camera_mismatch, has_real_camera, marked_bad_parts, name_of
 from station.quality.release.replay import ReplayedPart
-from station.recipe.loading import LoadedRecipe
-from station.store.audit.known_bad import (
+from station.recipe import LoadedRecipe
+from station.store import load_archived_recipe
+from station.store.audit import (
     KnownBadPart,
     add_known_bad_parts,
     copy_known_bad_parts,
     known_bad_parts,
+    last_release,
+    marked_recipes,
+    released_recipes,
     save_known_bad_image,
 )
-from station.store.audit.marks import marked_recipes
-from station.store.audit.releases import last_release, released_recipes
-from station.store.recipe_archive import load_archived_recipe
 
 
 def keep_bad_parts(context: StationContext, loaded_recipe: LoadedRecipe, replayed: Sequence[ReplayedPart]) -> None:

@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from station.domain.reasons import Reason
-from station.domain.result import Verdict
+from station.domain import Reason, Verdict
 from station.quality.release.aims import ReleaseAims
 from station.quality.release.findings import FIT_AGAIN
 from station.quality.release.parts import ReleasePart
 from station.quality.release.replay import ReplayedPart
-from station.recipe.drift_limits import DriftLimit, trimmed_mean
+from station.recipe import DriftLimit, trimmed_mean
 
 _MOST_ACCEPTED = 0.1
 _LARGE_FACTOR = 2

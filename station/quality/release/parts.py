@@ -9,22 +9,25 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from station.config.station_file import StationContext
-from station.datasets.reading.captures import enclosing_capture
-from station.datasets.sample import Sample
-from station.datasets.scores.thresholds import part_key
-from station.domain.errors import OperationError
-from station.domain.result import Verdict
-from station.inspection.reinspection import PartImages
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import View
-from station.store.audit.known_bad import KnownBadPart, known_bad_image_file, known_bad_parts
-from station.store.audit.marks import all_marks
-from station.store.images.captures import cameras_by_part, captures_folder, part_and_view, view_tag
-from station.store.images.stored_frames import parts_with_images
-from station.store.images.stored_images import StoredImages, with_stored_images
-from station.store.recipe_archive import load_archived_recipe
-from station.store.records.stored_parts import StoredPart, parts_by_key
+from station.config import StationContext
+from station.datasets import Sample
+from station.datasets.reading import enclosing_capture
+from station.datasets.scores import part_key
+from station.domain import OperationError, Verdict
+from station.inspection import PartImages
+from station.recipe import LoadedRecipe, View
+from station.store import load_archived_recipe
+from station.store.audit import KnownBadPart, all_marks, known_bad_image_file, known_bad_parts
+from station.store.images import (
+    StoredImages,
+    cameras_by_part,
+    captures_folder,
+    part_and_view,
+    parts_with_images,
+    view_tag,
+    with_stored_images,
+)
+from station.store.records import StoredPart, parts_by_key
 
 MAX_IMAGES = 10_000
 MOST_MARKED, MOST_UNMARKED = 1000, 500

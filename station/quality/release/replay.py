@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from station.datasets.reading.mask_detection import pixel_digest
-from station.datasets.training_digests import read_training_digests
-from station.domain.result import InspectionResult, Verdict
-from station.inspection.reinspection import OfflineRecipe, Reinspection, reinspect
+from station.datasets import read_training_digests
+from station.datasets.reading import pixel_digest
+from station.domain import InspectionResult, Verdict
+from station.inspection import OfflineRecipe, Reinspection, reinspect
 from station.quality.release.parts import ReleasePart
-from station.system.progress import ProgressListener
+from station.system import ProgressListener
 
 
 @dataclass(frozen=True, eq=False)

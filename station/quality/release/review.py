@@ -7,17 +7,15 @@ from typing import Literal
 
 import numpy as np
 
-from station.datasets.scores.confidence_bounds import CONFIDENCE
-from station.datasets.scores.metrics import ErrorCount
+from station.datasets.scores import CONFIDENCE, ErrorCount
 from station.quality.damage.damage_test import DamageTestResult
 from station.quality.release.aims import ReleaseAims, escapes_among, false_rejects_among
 from station.quality.release.appearance import NewAppearanceCheck
 from station.quality.release.drift_limits import DriftMargin
 from station.quality.release.findings import FAILS, INSUFFICIENT, SUFFICIENT, ReleaseFinding, findings_of
 from station.quality.release.replay import ReplayedPart, distinct
-from station.recipe.drift_limits import DriftLimit
-from station.recipe.loading import LoadedRecipe
-from station.store.audit.failed_reviews import FailedReview
+from station.recipe import DriftLimit, LoadedRecipe
+from station.store.audit import FailedReview
 
 EvidenceGrade = Literal["fails", "thin", "sound"]
 _AGAINST_THE_RECIPE = ("new_escapes", "escapes", "false_rejects", "too_slow")

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from station.config.station_file import StationContext
-from station.datasets.sample import Sample
-from station.domain.errors import InputError, OperationError
-from station.domain.result import InspectionResult
-from station.domain.status import Actor
-from station.inspection.reinspection import OfflineRecipe, Reinspection
+from station.config import StationContext
+from station.datasets import Sample
+from station.domain import Actor, InputError, InspectionResult, OperationError
+from station.inspection import OfflineRecipe, Reinspection
 from station.quality.release.aims import ReleaseAims
 from station.quality.release.appearance import damage_test, fit_checks, parts_to_fit_on, regions_to_fit, with_checks
 from station.quality.release.drift_limits import find_limits
@@ -18,11 +16,9 @@ from station.quality.release.other_product import other_products
 from station.quality.release.parts import ReleasePart, bad_part_keys, gather_parts
 from station.quality.release.replay import as_seen, distinct, replay_parts
 from station.quality.release.review import ReleaseReview
-from station.store.audit.calibrations import calibrations_measured_for
-from station.store.audit.failed_reviews import failed_reviews_of
-from station.store.audit.releases import Release, equipment_hash
-from station.store.recipe_archive import load_archived_recipe
-from station.system.progress import ProgressListener
+from station.store import load_archived_recipe
+from station.store.audit import Release, calibrations_measured_for, equipment_hash, failed_reviews_of
+from station.system import ProgressListener
 
 
 def review_recipe(

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Protocol
 
-from station.datasets.scores.confidence_bounds import Proportion
-from station.system.timestamps import display_time, stored_time
+from station.datasets.scores import Proportion
+from station.system import display_time, stored_time
 
 if TYPE_CHECKING:
     from station.quality.reports.charts import Chart

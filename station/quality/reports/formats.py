@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from station.quality.reports.document import Cell, Percentage, ReportDocument, Translate, format_cell, is_number
-from station.system.csv_files import csv_lines
+from station.system import csv_lines
 
 _MOST_DETAILED_ROWS = 1000
 _MARKDOWN_MARKUP = re.compile(r"[\\`*|<>\[\]&~]|(?<!\w)_|_(?!\w)")

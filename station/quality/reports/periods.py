@@ -5,9 +5,9 @@ from datetime import date, datetime, timedelta
 from itertools import takewhile
 from typing import Literal
 
-from station.config.shifts import ShiftHistory, ShiftSpan
-from station.domain.errors import OperationError
-from station.system.timestamps import parse_time
+from station.config import ShiftHistory, ShiftSpan
+from station.domain import OperationError
+from station.system import parse_time
 
 NamedPeriod = Literal["this-shift", "last-shift", "today", "yesterday", "week", "month"]
 

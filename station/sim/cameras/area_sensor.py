@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.sim.cameras.models import CameraModel
 from station.sim.cameras.nodes import SimulatedNodeMap
 from station.sim.cameras.stream import ImageStream
-from station.system.clock import now_ms
+from station.system import now_ms
 
 _WRAP = 2**32
 _UPTIME_MS = 86_400_000

@@ -7,16 +7,14 @@ import cv2
 import numpy as np
 from pypylon import genicam
 
-from station.config.cameras import CameraConfig
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.config import CameraConfig
+from station.domain import Array, Fault, Reason
 from station.sim.cameras.area_sensor import AreaSensor
 from station.sim.cameras.device import SimulatedPylonDevice
 from station.sim.cameras.line_scan_sensor import LineScanSensor
 from station.sim.cameras.models import MODELS
 from station.sim.cameras.stream import ImageStream
-from station.system.clock import now_ms
+from station.system import now_ms
 
 _TRIGGER_INPUT = "Line1"
 

@@ -9,7 +9,7 @@ from station.sim.cameras.area_sensor import AreaSensor
 from station.sim.cameras.models import CameraModel
 from station.sim.cameras.nodes import SimulatedParameter
 from station.sim.cameras.stream import ImageStream, SimulatedGrabResult
-from station.system.clock import now_ms
+from station.system import now_ms
 
 
 class SimulatedPylonDevice:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.sim.cameras.area_sensor import AreaSensor
 from station.sim.cameras.models import CameraModel
 from station.sim.cameras.stream import ImageStream
-from station.system.clock import now_ms
+from station.system import now_ms
 
 _BURSTS = {"AcquisitionStart": "AcquisitionFrameCount", "FrameBurstStart": "AcquisitionBurstFrameCount"}
 _ENCODER_CHAINS = (

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from pypylon import genicam
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.sim.cameras.nodes import NodeDefinition, SimulatedNodeMap, SimulatedParameter, choice
-from station.system.clock import now_ms
+from station.system import now_ms
 
 _FRAMES_REMEMBERED = 8
 

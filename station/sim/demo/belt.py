@@ -6,19 +6,14 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Literal
 
-from station.config.station_file import StationContext
-from station.config.yaml_file import YamlFile
-from station.domain.arrays import Array
-from station.domain.errors import InputError
-from station.domain.plc_interface import StationState
-from station.domain.status import LineStatus
-from station.quality.perturbations import defocused, faded
-from station.recipe.library import RecipeLibrary
-from station.recipe.schema import Recipe
+from station.config import StationContext, YamlFile
+from station.domain import Array, InputError, LineStatus, StationState
+from station.quality import defocused, faded
+from station.recipe import Recipe, RecipeLibrary
 from station.sim.demo.emulator_images import EmulatorImages
 from station.sim.demo.part_frames import PartFrames, rendered_parts
 from station.sim.parts.rendered_set import RenderedSet, part_for
-from station.store.recipe_archive import load_archived_recipe
+from station.store import load_archived_recipe
 
 DriftCause = Literal["lamp", "focus"]
 

@@ -6,20 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from station.config.cameras import CameraConfig
-from station.config.station_file import StationContext
-from station.devices.cameras.basler.driver import BaslerCamera
-from station.devices.cameras.basler.transport import EMULATED_SENSOR, open_pylon_device
-from station.devices.cameras.camera import Shot
-from station.domain.arrays import Array
-from station.operations.production.line import read_line_status
-from station.recipe.schema import View
+from station.config import CameraConfig, StationContext
+from station.devices.cameras import EMULATED_SENSOR, BaslerCamera, Shot, open_pylon_device
+from station.domain import Array
+from station.operations.production import read_line_status
+from station.recipe import View
 from station.sim.calibration_targets import Optics, target_frame
 from station.sim.cameras.camera import SimulatedCamera, with_noise
 from station.sim.demo.emulator_images import EmulatorImages
 from station.sim.demo.part_frames import frame_or_none
-from station.store.recipe_archive import load_archived_recipe
-from station.vision.calibration.values import CalibrationStep
+from station.store import load_archived_recipe
+from station.vision.calibration import CalibrationStep
 
 
 class DemoCamera(BaslerCamera):

@@ -10,25 +10,27 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
 
-from station.app.supervision.supervisor import Supervisor, run_station
-from station.config.plc_link import TcpServerConfig
-from station.config.servers import WebConfig
-from station.config.station_file import STATION_FILE, InferenceConfig, StationContext
-from station.config.yaml_file import YamlFile, write_yaml
-from station.devices.cameras.camera import Camera
-from station.domain.errors import InputError
-from station.domain.reasons import Reason
-from station.plant.mqtt.progress import mqtt_backlog
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import Recipe
+from station.app.supervision import Supervisor, run_station
+from station.config import (
+    STATION_FILE,
+    InferenceConfig,
+    StationContext,
+    TcpServerConfig,
+    WebConfig,
+    YamlFile,
+    write_yaml,
+)
+from station.devices.cameras import Camera
+from station.domain import InputError, Reason
+from station.plant.mqtt import mqtt_backlog
+from station.recipe import LoadedRecipe, Recipe
 from station.sim.demo.camera import DemoCamera
 from station.sim.demo.emulator_images import EmulatorImages
 from station.sim.demo.options import DemoOptions
 from station.sim.lights.controller import simulated_lights
 from station.sim.plc.feeder import POLL_S, PlcFeeder, PlcPartResult
-from station.store.records.reading import query_records
-from station.system.clock import now_ms
-from station.system.image_folders import require_empty
+from station.store.records import query_records
+from station.system import now_ms, require_empty
 
 _MQTT_TIMEOUT_MS = 20_000
 _MQTT_TIMEOUT_AFTER_CTRL_C_MS = 3000

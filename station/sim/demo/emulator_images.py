@@ -10,12 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.config.cameras import CameraConfig, Encoder
-from station.config.yaml_file import fingerprint
-from station.devices.cameras.basler.transport import EMULATED_SENSOR
-from station.domain.arrays import Array
-from station.recipe.schema import Recipe, View
-from station.system.image_files import encode_image
+from station.config import CameraConfig, Encoder, fingerprint
+from station.devices.cameras import EMULATED_SENSOR
+from station.domain import Array
+from station.recipe import Recipe, View
+from station.system import encode_image
 
 _FOLDER = "in-view"
 

@@ -8,14 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.config.station_file import InferenceConfig
-from station.domain.plc_interface import CommandOutcome, PlcCommand, StationState
-from station.domain.reasons import Reason
-from station.domain.status import Actor, LineStatus, MasterStatus
-from station.operations.production.line import read_line_status
-from station.operations.users.accounts import add_user
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import MAX_DEADLINE_MS, MasterCheckSettings
+from station.config import InferenceConfig
+from station.domain import Actor, CommandOutcome, LineStatus, MasterStatus, PlcCommand, Reason, StationState
+from station.operations.production import read_line_status
+from station.operations.users import add_user
+from station.recipe import MAX_DEADLINE_MS, LoadedRecipe, MasterCheckSettings
 from station.sim.demo.belt import DemoBelt, DriftCause, PartRequest, PartSupply, SimulatedDrift
 from station.sim.demo.demo_station import create_demo_folder, running_demo_station, write_demo_station
 from station.sim.demo.options import DEFAULT_OPTIONS, DemoOptions
@@ -23,8 +20,8 @@ from station.sim.demo.part_frames import RENDERED_PARTS, PartFrames
 from station.sim.demo.recipe_copies import copy_with_examples
 from station.sim.parts.rendered_set import RenderedSet, masters_for
 from station.sim.plc.feeder import PlcFeeder, PlcPartResult
-from station.store.audit.users import Role
-from station.system.clock import now_ms
+from station.store.audit import Role
+from station.system import now_ms
 
 DEMO = Actor("demo", "command line")
 
@@ -86,7 +83,7 @@ class InteractiveDemo:
 
     def start_drift(self, cause: DriftCause, rendered_set: RenderedSet) -> None:
         """Starts a simulated drift. It first releases the recipe, because the drift limits come from a release."""
-        from station.operations.recipes.release import release_recipe
+        from station.operations.recipes import release_recipe
 
         with tempfile.TemporaryDirectory(dir=self.context.folder) as folder:
             for _ in rendered_set.write(Path(folder), RENDERED_PARTS, masks=False):

@@ -7,12 +7,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from station.config.mqtt import MqttConfig
-from station.config.plc_link import TcpServerConfig
-from station.config.station_file import StationContext, checked_station_name
-from station.domain.errors import InputError
+from station.config import MqttConfig, StationContext, TcpServerConfig, checked_station_name
+from station.domain import InputError
 from station.sim.demo.emulator_images import EmulatorImages
-from station.store.station_lock import is_station_running
+from station.store import is_station_running
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ from functools import lru_cache
 from itertools import count, cycle
 from pathlib import Path
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault, InputError
+from station.domain import Array, Fault, InputError
 from station.sim.parts.rendered_set import RenderedSet, escape_view_name
-from station.system.image_files import read_frame
+from station.system import read_frame
 
 RENDERED_PARTS = 30
 

@@ -3,14 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from station.config.yaml_file import write_yaml
-from station.recipe.appearance_files import released_appearance_path
-from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
-from station.recipe.loading import LoadedRecipe, load_recipe
-from station.recipe.schema import MasterCheckSettings
+from station.config import write_yaml
+from station.recipe import (
+    SHIPPED_FOLDER,
+    LoadedRecipe,
+    MasterCheckSettings,
+    RecipeLibrary,
+    load_recipe,
+    released_appearance_path,
+)
 from station.sim.parts.rendered_set import RenderedSet, masters_for
-from station.system.atomic_write import write_atomically
-from station.vision.calibration.values import calibration_name, measured_calibration_path
+from station.system import write_atomically
+from station.vision.calibration import calibration_name, measured_calibration_path
 
 
 def copy_with_examples(folder: Path, first: LoadedRecipe, masters: MasterCheckSettings | None) -> list[Path]:

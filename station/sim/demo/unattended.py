@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from station.config.station_file import InferenceConfig
-from station.recipe.loading import LoadedRecipe
+from station.config import InferenceConfig
+from station.recipe import LoadedRecipe
 from station.sim.demo.demo_station import create_demo_folder, running_demo_station, wait_until_ready, write_demo_station
 from station.sim.demo.emulator_images import EmulatorImages
 from station.sim.demo.options import DEFAULT_OPTIONS, DemoOptions

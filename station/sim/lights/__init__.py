@@ -1,1 +1,5 @@
 """Simulates light controllers on a serial port, below the real drivers."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

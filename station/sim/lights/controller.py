@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from station.config.lights import LightProtocol
-from station.config.station_file import StationConfig
+from station.config import LightProtocol, StationConfig
 from station.sim.lights.dollar import SimulatedDollarUnit
 from station.sim.lights.gardasoft import SimulatedGardasoftUnit
 from station.sim.lights.serial_port import SimulatedSerialPort

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from station.domain.errors import InputError
+from station.domain import InputError
 
 
 class SimulatedSerialPort:

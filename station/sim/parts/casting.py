@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.sim.parts.defects import ScratchShape, axes, cavity, furrow, stamp
 from station.sim.parts.renderer import RenderedView, Renderer
 from station.sim.parts.texture import bell, blur, defect_mask, grain, mottle, ramp, with_sensor_noise

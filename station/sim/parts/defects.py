@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.sim.parts.texture import bell, blur, grain, mottle, ramp
 
 Painter = Callable[[Generator, Array], tuple[Array, Array]]

@@ -7,18 +7,17 @@ from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
-from station.config.yaml_file import YamlFile
-from station.domain.errors import InputError
-from station.recipe.schema import MasterCheckSettings, MasterPart, Recipe
+from station.config import YamlFile
+from station.domain import InputError
+from station.recipe import MasterCheckSettings, MasterPart, Recipe
 from station.sim.parts.casting import CASTING
 from station.sim.parts.cylinder import CYLINDER
 from station.sim.parts.renderer import RenderedView, Renderer
 from station.sim.parts.spool import SPOOL
 from station.sim.parts.spool_scan import SPOOL_SCAN
 from station.sim.parts.tile import TILE
-from station.system.image_files import write_image, write_rendered
-from station.system.image_folders import PARTS_FILE, require_empty
-from station.vision.model_spec import GOOD
+from station.system import PARTS_FILE, require_empty, write_image, write_rendered
+from station.vision import GOOD
 
 _SEEDS_PER_SET = 1_000_000
 _INTERVAL_MINUTES = 60

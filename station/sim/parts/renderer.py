@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from station.domain.arrays import Array
+from station.domain import Array
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.sim.parts.defects import PAINTERS, PATCH, stamp
 from station.sim.parts.renderer import RenderedView, Renderer
 from station.sim.parts.texture import bell, grain, ramp

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.sim.parts.renderer import RenderedView, Renderer
 from station.sim.parts.spool import (
     DEFECTS,

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 
 
 def grain(rng: Generator, shape: tuple[int, ...], cell_x: float, cell_y: float | None = None) -> Array:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.sim.parts.defects import cavity, stamp
 from station.sim.parts.renderer import RenderedView, Renderer
 from station.sim.parts.texture import bell, blur, defect_mask, grain, mottle, ramp, with_sensor_noise

@@ -6,13 +6,11 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import TypeVar
 
-from station.config.plc_link import TcpServerConfig
-from station.domain.plc_interface import Notice, StationBlock
-from station.domain.reasons import Reason
-from station.domain.result import Verdict
+from station.config import TcpServerConfig
+from station.domain import Notice, Reason, StationBlock, Verdict
 from station.sim.plc.function_block import PlcPart, PlcRejectCause, SimulatedPlc
 from station.sim.plc.modbus_client import PlcModbusClient
-from station.system.clock import now_ms
+from station.system import now_ms
 
 T = TypeVar("T")
 

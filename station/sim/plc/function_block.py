@@ -4,7 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from enum import Enum
 
-from station.domain.plc_interface import (
+from station.domain import (
     CLOCK_RANGE,
     INTERFACE_VERSION,
     REPORT_RANGE,
@@ -15,9 +15,9 @@ from station.domain.plc_interface import (
     PlcBlock,
     PlcResult,
     StationBlock,
+    Verdict,
     clock_difference,
 )
-from station.domain.result import Verdict
 
 EARLY_MS = 5
 ECHO_TIMEOUT_MS = 1000

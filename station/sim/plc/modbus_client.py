@@ -5,9 +5,9 @@ import asyncio
 from pymodbus.client import AsyncModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
-from station.config.plc_link import TcpServerConfig
-from station.devices.plc.registers import STATION_OFFSET, STATION_SIZE, decode_station, encode_plc
-from station.domain.plc_interface import PlcBlock, StationBlock
+from station.config import TcpServerConfig
+from station.devices.plc import STATION_OFFSET, STATION_SIZE, decode_station, encode_plc
+from station.domain import PlcBlock, StationBlock
 
 
 class PlcModbusClient:

@@ -1,1 +1,5 @@
 """The audit database. It holds the audit trail, and everything else that people decide or change."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,17 +10,15 @@ from pathlib import Path
 
 from sqlite_utils import Migrations
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.domain.status import Actor
+from station.config import StationContext
+from station.domain import Actor, OperationError
 from station.store.audit.schema import AUDIT_TOPICS, AUDIT_TRAIL_TOPIC
 from station.store.database.connections import open_writable
 from station.store.database.damage import FILE_MISSING, DamagedFile, reporting_damage, require_complete_pages
 from station.store.database.expected_contents import expect_audit_database, is_audit_database_expected
 from station.store.database.migrations import migrate, outdated_topics
 from station.store.database.replacing import create_database
-from station.system.atomic_write import create_private
-from station.system.timestamps import stored_time
+from station.system import create_private, stored_time
 
 AUDIT_DATABASE_MODE = 0o600
 _WAIT_S = 10

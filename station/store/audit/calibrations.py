@@ -9,17 +9,13 @@ from pathlib import Path
 
 from pydantic import AwareDatetime, ValidationError
 
-from station.config.station_file import StationContext
-from station.config.yaml_file import MAX_YAML_BYTES, Section, YamlFile, as_yaml
-from station.domain.errors import InputError, OperationError
-from station.domain.status import STATION_ACTOR, Actor
-from station.recipe.library import SHIPPED_FOLDER
-from station.recipe.schema import View
+from station.config import MAX_YAML_BYTES, Section, StationContext, YamlFile, as_yaml
+from station.domain import STATION_ACTOR, Actor, InputError, OperationError
+from station.recipe import SHIPPED_FOLDER, View
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.audit.schema import CALIBRATIONS_TOPIC
-from station.system.atomic_write import write_atomically
-from station.system.timestamps import stored_time
-from station.vision.calibration.values import (
+from station.system import stored_time, write_atomically
+from station.vision.calibration import (
     Calibration,
     CalibrationOptions,
     CalibrationStep,

@@ -8,10 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.domain.status import Actor
-from station.recipe.loading import LoadedRecipe
+from station.config import StationContext
+from station.domain import Actor, OperationError
+from station.recipe import LoadedRecipe
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.audit.releases import (
     NOT_WITHDRAWN,
@@ -22,7 +21,7 @@ from station.store.audit.releases import (
 )
 from station.store.audit.schema import RELEASES_TOPIC
 from station.store.recipe_archive import load_archived_recipe
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import json
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.store.audit.audit_database import open_audit_database
 from station.store.audit.schema import CURSORS_TOPIC
 from station.store.records.feed import FeedCursor

@@ -7,16 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.domain.arrays import Array
-from station.domain.errors import OperationError
-from station.domain.status import Actor
+from station.config import StationContext
+from station.domain import Actor, Array, OperationError
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.audit.schema import KNOWN_BAD_PARTS_TOPIC
 from station.store.free_space import DISK_RESERVE_BYTES, free_bytes
-from station.system.atomic_write import write_atomically
-from station.system.image_files import encode_image
-from station.system.timestamps import stored_time
+from station.system import encode_image, stored_time, write_atomically
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,10 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from station.config.shifts import Shift, ShiftHistory
-from station.config.station_file import StationContext
+from station.config import Shift, ShiftHistory, StationContext
 from station.store.audit.audit_database import open_audit_database
 from station.store.audit.schema import FIRST_RUN_TOPIC, SHIFTS_TOPIC
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 
 def has_line_run(context: StationContext) -> bool:

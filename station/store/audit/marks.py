@@ -6,14 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.domain.result import Verdict
-from station.domain.status import Actor
+from station.config import StationContext
+from station.domain import Actor, OperationError, Verdict
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.audit.schema import MARKS_TOPIC
 from station.store.records.stored_parts import StoredPart
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,13 @@ import json
 import sqlite3
 from dataclasses import asdict, dataclass, field
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.domain.status import Actor, MasterCheckOutcome, MasterResult
-from station.recipe.loading import LoadedRecipe
+from station.config import StationContext
+from station.domain import Actor, InputError, MasterCheckOutcome, MasterResult
+from station.recipe import LoadedRecipe
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.audit.schema import MASTER_CHECKS_TOPIC
 from station.store.records.reading import query_records
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from station.config.station_file import StationContext
-from station.domain.status import Actor
+from station.config import StationContext
+from station.domain import Actor
 from station.store.audit.audit_database import open_audit_database
 from station.store.audit.schema import RECIPE_FILES_TOPIC
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
 
-from station.config.station_file import StationContext
-from station.config.yaml_file import fingerprint
-from station.domain.status import STATION_ACTOR, Actor
-from station.recipe.drift_limits import DriftLimit
-from station.recipe.loading import LoadedRecipe
+from station.config import StationContext, fingerprint
+from station.domain import STATION_ACTOR, Actor
+from station.recipe import DriftLimit, LoadedRecipe
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.audit.schema import RELEASES_TOPIC
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 NOT_WITHDRAWN = "id NOT IN (SELECT release FROM withdrawals)"
 _CAMERA_KEYS = {"transport", "serial", "width", "height", "offset_x", "offset_y", "encoder"}

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel
 
-from station.config.validation_messages import Key
-from station.domain.errors import CheckFailed, InputError
-from station.system.atomic_write import write_flushed
+from station.config import Key
+from station.domain import CheckFailed, InputError
+from station.system import write_flushed
 
 STATION_FOLDER, DATA_FOLDER = "station", "data"
 FILE_LIST = "files.jsonl"

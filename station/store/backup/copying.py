@@ -11,11 +11,11 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from station.domain.errors import InputError
+from station.domain import InputError
 from station.store.backup.contents import BackupItem, file_checksum
 from station.store.backup.sources import BackupSource, walk_source
 from station.store.free_space import MB, free_bytes
-from station.system.atomic_write import flush_file
+from station.system import flush_file
 
 CHUNK_BYTES = 2**20
 MARGIN_BYTES = 100 * MB

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.store.backup import snapshots
 from station.store.backup.contents import DATA_FOLDER, stays_inside
 from station.store.backup.copying import BackupWriter

@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 
-from station.config.station_file import STATION_FILE, StationContext
-from station.config.validation_messages import Key
-from station.config.yaml_editing import edit_yaml
-from station.domain.errors import InputError
-from station.domain.status import Actor
-from station.recipe.library import RESTORED_FOLDER
+from station.config import STATION_FILE, Key, StationContext, edit_yaml
+from station.domain import Actor, InputError
+from station.recipe import RESTORED_FOLDER
 from station.store.audit.audit_database import audit_without_migration
 from station.store.backup.contents import (
     DATA_FOLDER,
@@ -27,9 +24,7 @@ from station.store.backup.verifying import verify_backup
 from station.store.database.damage import reporting_database_errors
 from station.store.records.interruptions import add_gap_in_own_session, stop_line_at_next_start
 from station.store.records.record_store import RecordStore
-from station.system.atomic_write import write_flushed
-from station.system.progress import ProgressListener
-from station.system.timestamps import display_time, stored_time
+from station.system import ProgressListener, display_time, stored_time, write_flushed
 
 
 def restore_backup(

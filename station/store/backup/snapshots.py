@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from station.domain.errors import InputError
+from station.domain import InputError
 from station.store.backup.copying import CHUNK_BYTES, TargetDisk
 from station.store.database.connections import open_immutable, open_writable
 from station.store.database.damage import check_pages, reporting_damage, require_complete_pages

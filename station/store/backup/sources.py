@@ -6,19 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.config.station_file import STATION_FILE, StationContext
-from station.config.validation_messages import Key
-from station.config.yaml_file import YamlFile, fingerprint
-from station.domain.errors import InputError
-from station.recipe.appearance_files import released_appearance_path
-from station.recipe.library import RESTORED_FOLDER, RecipeLibrary
-from station.recipe.loading import load_recipe
-from station.recipe.schema import Recipe, View
+from station.config import STATION_FILE, Key, StationContext, YamlFile, fingerprint
+from station.domain import InputError
+from station.recipe import RESTORED_FOLDER, Recipe, RecipeLibrary, View, load_recipe, released_appearance_path
 from station.store.backup.contents import stays_inside
-from station.vision.appearance.file import APPEARANCE, APPEARANCE_FILE
-from station.vision.calibration.values import calibration_name, measured_calibration_path
-from station.vision.models.manifest import MODEL_FILE
-from station.vision.models.onnx_file import weights_files
+from station.vision.appearance import APPEARANCE, APPEARANCE_FILE
+from station.vision.calibration import calibration_name, measured_calibration_path
+from station.vision.models import MODEL_FILE, weights_files
 
 _FOLDERS = ("recipes", "models", "calibration", APPEARANCE, RESTORED_FOLDER)
 PATH_KEYS = {"features", "images", "certificate", "key", "ca", "password_file"}

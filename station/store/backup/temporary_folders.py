@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from station.domain.errors import InputError
-from station.system.atomic_write import flush_folder, flush_folders, give_to_owner_of
+from station.domain import InputError
+from station.system import flush_folder, flush_folders, give_to_owner_of
 
 PREFIX = ".station-draft-"
 

@@ -22,7 +22,7 @@ from station.store.database.damage import (
     require_complete_pages,
 )
 from station.store.schemas import has_outdated_tables
-from station.system.progress import ProgressListener
+from station.system import ProgressListener
 
 
 def verify_backup(backup: Path, progress: ProgressListener) -> BackupHeader:

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
+from station.config import StationContext
+from station.domain import InputError
 from station.store.audit.audit_database import audit_database_file
 from station.store.backup import contents, images, snapshots, temporary_folders
 from station.store.backup.contents import DATA_FOLDER, FILE_LIST, STATION_FOLDER, BackupHeader
@@ -23,8 +23,7 @@ from station.store.images.captures import captures_folder
 from station.store.images.index import image_index_file, image_store_folder
 from station.store.images.stored_images import image_usage
 from station.store.station_lock import is_station_running
-from station.system.atomic_write import flush_folder, flush_folders, rename_into_place
-from station.system.progress import ProgressListener
+from station.system import ProgressListener, flush_folder, flush_folders, rename_into_place
 
 _TRIES = 3
 _PYLON_CACHE = "genicam_xml_cache"

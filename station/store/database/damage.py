@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from station.domain.errors import Fault, InputError, OperationError
-from station.domain.reasons import Reason
+from station.domain import Fault, InputError, OperationError, Reason
 from station.store.database.connections import open_read_only
 
 CHECKED_AT_START_BYTES = 32 * 2**20

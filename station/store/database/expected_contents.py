@@ -8,9 +8,9 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.store.database.connections import open_read_only
-from station.system.atomic_write import create_private
+from station.system import create_private
 
 _DIGITS = 20
 

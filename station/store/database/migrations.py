@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
-from station.domain.errors import InputError
+from station.domain import InputError
 from station.store.database.connections import has_table, open_read_only
 from station.store.database.write_ahead_log import WAL_LIMIT_BYTES
 

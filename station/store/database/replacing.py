@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from station.system.atomic_write import flush_file, flush_folder, give_to_owner_of, rename_into_place
+from station.system import flush_file, flush_folder, give_to_owner_of, rename_into_place
 
 _ABANDONED_AFTER_S = 60
 

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.config.yaml_file import Section, YamlFile
-from station.domain.errors import OperationError
-from station.recipe.schema import Recipe
+from station.config import Section, StationContext, YamlFile
+from station.domain import OperationError
+from station.recipe import Recipe
 from station.store.records.stored_parts import parts_by_key
-from station.system.image_folders import is_image_name
+from station.system import is_image_name
 
 CAPTURE_FILE = "station-capture.yaml"
 RECORDS_FILE = ".records"

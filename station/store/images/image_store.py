@@ -9,9 +9,8 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.domain.arrays import Array
-from station.domain.stored_image import CompressedImage, Outline
+from station.config import StationContext
+from station.domain import Array, CompressedImage, Outline
 from station.store.database.connections import open_writable
 from station.store.database.migrations import open_database
 from station.store.database.replacing import create_database
@@ -42,7 +41,7 @@ from station.store.images.limits import (
     max_image_bytes,
 )
 from station.store.images.tiff import write_tiff
-from station.system.atomic_write import write_flushed
+from station.system import write_flushed
 
 _KINDS = {FRAMES_TABLE: "lossless frames", COMPRESSED_TABLE: "compressed images"}
 _EXPIRED_AT_ONCE = 4

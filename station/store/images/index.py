@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from sqlite_utils import Database, Migrations
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
+from station.config import StationContext
+from station.domain import OperationError
 from station.store.database.connections import has_table, open_read_only
 from station.store.database.damage import FILE_MISSING, DamagedFile, require_complete_pages
 from station.store.database.migrations import NewerSoftwareError, outdated_topics

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from station.config.retention import ImageStoreConfig
+from station.config import ImageStoreConfig
 from station.store.free_space import MB, existing_parent
 
 log = logging.getLogger(__name__)

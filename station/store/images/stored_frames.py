@@ -4,14 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.domain.arrays import Array
-from station.domain.errors import Fault, OperationError
-from station.domain.result import Verdict
+from station.config import StationContext
+from station.domain import Array, Fault, OperationError, Verdict
 from station.store.audit.marks import VerdictMark, all_marks
 from station.store.images.stored_images import keys_with_frames, stored_images_of
 from station.store.records.stored_parts import StoredPart, parts_by_key
-from station.system.image_files import read_frame
+from station.system import read_frame
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,8 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Literal
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError, OperationError
-from station.domain.stored_image import Outline
+from station.config import StationContext
+from station.domain import InputError, OperationError, Outline
 from station.store.database.connections import has_table
 from station.store.images.index import (
     COMPRESSED_TABLE,

@@ -12,9 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.system.atomic_write import write_flushed
-from station.system.image_files import KEPT_TIFF_HEADER_BYTES, pixel_checksum
+from station.domain import Array
+from station.system import KEPT_TIFF_HEADER_BYTES, pixel_checksum, write_flushed
 
 _SHORT, _LONG = 3, 4
 _BLOCK_BYTES, _PIECE_BYTES = 4096, 2**19

@@ -1,1 +1,5 @@
 """The records database, with one record for each part. Only the line writes to it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

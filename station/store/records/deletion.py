@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.store.records.reading import open_records
-from station.system.timestamps import display_time
+from station.system import display_time
 
 DELETION_BATCH_SIZE = 16
 """The rows that are deleted in one transaction. A part's commit may have to wait for it."""

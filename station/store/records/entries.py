@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, Verdict
-from station.recipe.loading import LoadedRecipe
+from station.domain import InspectionResult, Reason, Verdict
+from station.recipe import LoadedRecipe
 
 PartPurpose = Literal["production", "master", "capture"]
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice, takewhile
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.store.records.deletion import LAST_EXPIRED_ID
 from station.store.records.reading import open_records
 from station.store.records.stored_parts import SELECT_PARTS, StoredPart, stored_part_from_row
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 _SESSIONS_REMEMBERED = 50
 _NEWEST = "SELECT (SELECT coalesce(max(id), 0) FROM parts) + (SELECT coalesce(max(id), 0) FROM gaps)"

@@ -5,9 +5,9 @@ import sqlite3
 from collections.abc import Mapping
 from importlib.metadata import version
 
-from station.domain.reasons import Reason
+from station.domain import Reason
 from station.store.database.connections import insert_row
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 
 def add_gap_in_own_session(records: sqlite3.Connection, cause: str, count: int | None = None) -> None:

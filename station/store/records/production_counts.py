@@ -11,12 +11,12 @@ from datetime import datetime, timedelta
 from time import monotonic
 from typing import Any
 
-from station.config.station_file import StationContext
-from station.domain.reasons import Reason
+from station.config import StationContext
+from station.domain import Reason
 from station.store.records.reading import open_records
 from station.store.records.search import stored_defect_classes
 from station.store.records.stored_parts import IS_CONFIRMED, StoredPart, final_reason, record_key
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 REWORK_RETURNS_WITHIN = timedelta(hours=24)
 _ONE_READ = timedelta(hours=1)

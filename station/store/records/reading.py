@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
+from station.config import StationContext
+from station.domain import OperationError
 from station.store.database.connections import open_read_only
 from station.store.database.damage import FILE_MISSING, DamagedFile, reporting_damage, require_complete_pages
 from station.store.database.expected_contents import last_record_expected

@@ -13,9 +13,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from station.domain.plc_interface import REPORT_RANGE
-from station.domain.reasons import Reason
-from station.domain.result import Verdict
+from station.domain import REPORT_RANGE, Reason, Verdict
 from station.store.database.connections import insert_row
 from station.store.database.damage import DamagedFile, database_fault, reporting_damage
 from station.store.records.deletion import DeletionBatch, delete_records
@@ -28,8 +26,7 @@ from station.store.records.timeline import (
     add_running_time,
     estimate_running_time,
 )
-from station.system.clock import now_ms
-from station.system.timestamps import stored_time
+from station.system import now_ms, stored_time
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from station.domain.errors import Fault, InputError
-from station.domain.reasons import Reason
+from station.domain import Fault, InputError, Reason
 from station.store.database.damage import DamagedFile, check_database, require_complete_pages
 from station.store.database.migrations import open_database
 from station.store.database.replacing import (

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
+from station.config import StationContext
+from station.domain import OperationError
 from station.store.records.reading import open_records
 from station.store.records.stored_parts import (
     PART_OUTCOMES,
@@ -19,7 +19,7 @@ from station.store.records.stored_parts import (
     stored_part_from_row,
 )
 from station.store.records.timeline import clock_periods
-from station.system.timestamps import parse_time, stored_time
+from station.system import parse_time, stored_time
 
 _BY_CLASS = SELECT_PARTS_FROM.format("part_classes AS found CROSS JOIN parts ON parts.id = found.id")
 

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from station.config.station_file import StationContext
-from station.domain.reasons import Reason
-from station.domain.result import Decision, Defect, InspectionResult, Verdict
+from station.config import StationContext
+from station.domain import Decision, Defect, InspectionResult, Reason, Verdict
 from station.store.records.entries import PartPurpose
 from station.store.records.reading import open_records
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 PartOutcome = Literal["accept", "reject", "rework", "fault", "master", "capture"]
 PART_OUTCOMES: tuple[PartOutcome, ...] = get_args(PartOutcome)

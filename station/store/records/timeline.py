@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 RUNNING_TIME_INTERVAL_S = 3600
 _SAMPLES = 2000

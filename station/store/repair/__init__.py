@@ -1,1 +1,5 @@
 """Finding damaged databases, and rebuilding them from the data that can still be read."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

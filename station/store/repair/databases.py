@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.domain.status import Actor, Via
+from station.config import StationContext
+from station.domain import Actor, InputError, Via
 from station.store.audit.audit_database import AUDIT_DATABASE_MODE, insert_audit_entry
 from station.store.audit.schema import AUDIT_TOPICS
 from station.store.database.damage import DamagedFile, check_pages
@@ -27,8 +26,7 @@ from station.store.records.records_file import RECORDS_MODE
 from station.store.records.schema import RECORDS_MIGRATIONS, find_clock_changes
 from station.store.repair.lost_sessions import add_lost_sessions
 from station.store.repair.salvage import Salvage
-from station.system.progress import ProgressListener
-from station.system.timestamps import stored_time
+from station.system import ProgressListener, stored_time
 
 ACTION_REPAIRED = "data.repaired"
 _RECORDS = Salvage([RECORDS_MIGRATIONS], ("sessions", "parts", "gaps"), source="parts", derived=("part_classes",))

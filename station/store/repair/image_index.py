@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 from functools import cache, partial
 from pathlib import Path
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.recipe.schema import View
+from station.config import StationContext
+from station.domain import InputError
+from station.recipe import View
 from station.store.audit.marks import all_marks
 from station.store.database.damage import DamagedFile, check_database
 from station.store.database.migrations import migrate

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.store.audit.audit_database import audit_database_file, require_audit_database
 from station.store.database.connections import has_table, open_read_only
 from station.store.database.damage import (

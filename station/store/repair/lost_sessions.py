@@ -5,9 +5,9 @@ import sqlite3
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.store.images.index import hour_folders
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 _WRITTEN_WITHIN = timedelta(seconds=5)
 

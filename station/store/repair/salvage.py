@@ -13,7 +13,7 @@ from station.store.database.connections import open_read_only
 from station.store.database.damage import has_zeroed_page, is_lock_error, tables_of
 from station.store.database.migrations import applied_migrations, outdated_topics
 from station.store.repair.raw_pages import PAGE_BYTES, raw_rows
-from station.system.progress import ProgressListener
+from station.system import ProgressListener
 
 TableChooser = Callable[[Sequence[object]], str]
 """Chooses the table for a row whose values fit several tables."""

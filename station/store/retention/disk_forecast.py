@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from station.config.station_file import StationContext
+from station.config import StationContext
 from station.store.database.connections import used_and_spare_bytes
 from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes
 from station.store.images.index import image_store_folder

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
+from station.config import StationContext
+from station.domain import InputError
 from station.store.audit.feed_cursors import feed_consumers, load_cursor
 from station.store.audit.marks import marks_of_keys
 from station.store.database.connections import used_and_spare_bytes
@@ -17,7 +17,7 @@ from station.store.records.reading import open_records
 from station.store.records.stored_parts import record_key
 from station.store.records.timeline import earliest_time_after, last_record_older_than
 from station.store.retention.disk_forecast import deletable_image_bytes
-from station.system.timestamps import stored_time
+from station.system import stored_time
 
 _ALWAYS_KEPT = 1000
 _SMALLEST_STORE_BYTES = 16 * MB

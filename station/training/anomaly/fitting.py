@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.training.anomaly.network import (
     CELL,
     AnomalyNetwork,
@@ -25,9 +25,9 @@ from station.training.anomaly.network import (
 )
 from station.training.anomaly.synthetic_defects import draw_synthetic_defects
 from station.training.networks.backbone import Backbone
-from station.vision.decoding.tiling import cut_tiles
-from station.vision.findings.settings import Tiles
-from station.vision.model_spec import ModelInput
+from station.vision import ModelInput
+from station.vision.decoding import cut_tiles
+from station.vision.findings import Tiles
 
 ENSEMBLE_SIZE = 3
 """The classifiers and the memory banks in a model. Each leaves out some parts, which show how unseen parts score."""

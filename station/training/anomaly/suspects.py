@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 from torch import nn
 
-from station.datasets.sample import MarkedDefect
-from station.system.progress import ProgressListener
+from station.datasets import MarkedDefect
+from station.system import ProgressListener
 from station.training.anomaly.fitting import ENSEMBLE_SIZE, anomaly_input, fit_anomaly
 from station.training.anomaly.network import CELL
 from station.training.batches.whole_regions import SUSPECTS
 from station.training.data.example import TrainingExample
 from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
-from station.vision.decoding.tiling import cut_tiles, run_tiled
-from station.vision.findings.settings import Tiles
-from station.vision.model_spec import GOOD
-from station.vision.tasks.anomaly import AnomalyTask
+from station.vision import GOOD
+from station.vision.decoding import cut_tiles, run_tiled
+from station.vision.findings import Tiles
+from station.vision.tasks import AnomalyTask
 
 _APART_CELLS = 6
 

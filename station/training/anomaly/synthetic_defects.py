@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain.arrays import Array
+from station.domain import Array
 
 _SMALL_DEFECTS = 8
 _DARK_SHARE = 0.7

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.datasets.sample import MarkedDefect
-from station.domain.arrays import Array
+from station.datasets import MarkedDefect
+from station.domain import Array
 from station.training.batches.sampler import (
     SIZE_MULTIPLE,
     BatchSampler,
@@ -20,7 +20,7 @@ from station.training.batches.sampler import (
     vary_lighting,
 )
 from station.training.data.example import TrainingExample
-from station.vision.geometry.transforms import shift_and_scale
+from station.vision.geometry import shift_and_scale
 
 _ALARM_SHARE = 0.08
 _DEFECT_SHARE = 0.45

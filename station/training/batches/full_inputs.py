@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.datasets.sample import MarkedDefect
+from station.datasets import MarkedDefect
 from station.training.batches.sampler import BatchSampler, defects_of, pick, point_on, random_window, vary_lighting
 from station.training.data.example import TrainingExample, mark_from_mask
-from station.vision.geometry.transforms import shift_and_scale, transform_points
+from station.vision.geometry import shift_and_scale, transform_points
 
 _DEFECT_SHARE = 0.6
 _ZOOM = 0.15

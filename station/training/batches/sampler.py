@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.datasets.sample import MarkedDefect
-from station.domain.arrays import Array
+from station.datasets import MarkedDefect
+from station.domain import Array
 from station.training.data.example import TrainingExample, without_stray_pixels
-from station.vision.geometry.transforms import shift_and_scale
+from station.vision.geometry import shift_and_scale
 
 SIZE_MULTIPLE = 8
 """The line pads each region to this, so batches come in several sizes and show such padding."""

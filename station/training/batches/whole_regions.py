@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from station.datasets.sample import MarkedDefect
-from station.domain.arrays import Array
+from station.datasets import MarkedDefect
+from station.domain import Array
 from station.training.batches.sampler import BalancedChoice, BatchSampler, point_on, random_mirror, vary_lighting
 from station.training.data.example import TrainingExample, without_stray_pixels
-from station.vision.geometry.transforms import shift_and_scale
-from station.vision.model_spec import ModelInput
+from station.vision import ModelInput
+from station.vision.geometry import shift_and_scale
 
 _MIN_COUNT = 4
 SUSPECTS = 6

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.datasets.sample import MarkedDefect
-from station.domain.arrays import Array
-from station.vision.geometry.transforms import shift_and_scale, to_opencv_matrix, transform_points
+from station.datasets import MarkedDefect
+from station.domain import Array
+from station.vision.geometry import shift_and_scale, to_opencv_matrix, transform_points
 
 _MIN_MARK_PX = 16
 _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])

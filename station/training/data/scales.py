@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.datasets.sample import MarkedDefect
+from station.datasets import MarkedDefect
 from station.training.data.example import TrainingExample, without_stray_pixels
-from station.vision.model_spec import GOOD, ModelInput
+from station.vision import GOOD, ModelInput
 
 _THINNEST_PX = 4
 _THINNEST_BOX_PX = 12

@@ -8,17 +8,17 @@ from tempfile import TemporaryFile
 import cv2
 import numpy as np
 
-from station.datasets.sample import Sample
-from station.datasets.scores.thresholds import part_key
-from station.domain.errors import Fault, InputError
-from station.recipe.schema import Region
+from station.datasets import Sample
+from station.datasets.scores import part_key
+from station.domain import Fault, InputError
+from station.recipe import Region
 from station.training.data.example import TrainingExample, mark_from_mask, transform_marks
-from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
-from station.vision.checks.image_quality import ImageCheckLimits, ImageQuality, check_image
-from station.vision.decoding.tiling import resize_for_model
-from station.vision.model_spec import ModelInput
-from station.vision.steps.cutting import cut_region
-from station.vision.tasks.task import Task
+from station.vision import ModelInput
+from station.vision.calibration import ShadingCorrection, require_calibrated_size
+from station.vision.checks import ImageCheckLimits, ImageQuality, check_image
+from station.vision.decoding import resize_for_model
+from station.vision.steps import cut_region
+from station.vision.tasks import Task
 
 _MAX_NAMES = 3
 

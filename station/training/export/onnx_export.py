@@ -12,18 +12,14 @@ import torch
 from onnx import TensorProto, helper
 from torch import nn
 
-from station.config.station_file import InferenceConfig
-from station.config.yaml_file import write_yaml
-from station.datasets.sample import Sample
-from station.domain.arrays import Array
-from station.domain.errors import CheckFailed, InputError
-from station.domain.result import InspectionResult
-from station.inspection.reinspection import OfflineRecipe, PartImages, reinspect
-from station.recipe.loading import LoadedRecipe
-from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE, Manifest
-from station.vision.models.reference import make_reference, reference_pattern
-from station.vision.runtimes.onnx_runner import open_session
-from station.vision.tasks.task import Task
+from station.config import InferenceConfig, write_yaml
+from station.datasets import Sample
+from station.domain import Array, CheckFailed, InputError, InspectionResult
+from station.inspection import OfflineRecipe, PartImages, reinspect
+from station.recipe import LoadedRecipe
+from station.vision.models import MANIFEST_FILE, MODEL_FILE, Manifest, make_reference, reference_pattern
+from station.vision.runtimes import open_session
+from station.vision.tasks import Task
 
 _OPSET = 17
 _TRACED_SIZE = (224, 160)

@@ -9,21 +9,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from station.config.station_file import InferenceConfig
-from station.config.yaml_editing import edit_yaml
-from station.datasets.sample import MarkedDefect, Sample
-from station.domain.errors import Fault
-from station.domain.frame import Frame
-from station.domain.result import Defect
-from station.inspection.pipeline import Pipeline
-from station.quality.evaluation.held_out import hold_out
-from station.quality.evaluation.metrics import boxes_overlap
-from station.recipe.loading import LoadedRecipe
-from station.vision.defects.measuring import MeasuredDefects, longest_line, mask_hull
-from station.vision.defects.rule_set import Rule
-from station.vision.geometry.region_image import RegionImage
-from station.vision.geometry.transforms import transform_points
-from station.vision.models.manifest import MANIFEST_FILE, MIN_SIZE_RATIO, Manifest
+from station.config import InferenceConfig, edit_yaml
+from station.datasets import MarkedDefect, Sample
+from station.domain import Defect, Fault, Frame
+from station.inspection import Pipeline
+from station.quality.evaluation import boxes_overlap, hold_out
+from station.recipe import LoadedRecipe
+from station.vision.defects import MeasuredDefects, Rule, longest_line, mask_hull
+from station.vision.geometry import RegionImage, transform_points
+from station.vision.models import MANIFEST_FILE, MIN_SIZE_RATIO, Manifest
 
 _MARGIN = 0.9
 """The next defect may be measured a little shorter than any that was held out."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import timm
 from torch import nn
 
-from station.domain.errors import InputError
+from station.domain import InputError
 
 MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 

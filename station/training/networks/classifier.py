@@ -19,8 +19,8 @@ from station.training.data.scales import scale_for_area
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import MobileNetTrunk, conv_block, separable, upsample
 from station.training.networks.network import CompactNetwork
-from station.vision.model_spec import GOOD, ModelInput
-from station.vision.tasks.classification import ClassificationTask
+from station.vision import GOOD, ModelInput
+from station.vision.tasks import ClassificationTask
 
 _LARGEST_AREA = 512 * 512
 _TILE = 1024

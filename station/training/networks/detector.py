@@ -15,9 +15,8 @@ from station.training.data.scales import scale_for_boxes
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import MobileNetTrunk, conv_block, logit_layer, separable, top_boxes, upsample
 from station.training.networks.network import CompactNetwork
-from station.vision.model_spec import ModelInput
-from station.vision.tasks.boxes import BoxesTask
-from station.vision.tasks.task import Task
+from station.vision import ModelInput
+from station.vision.tasks import BoxesTask, Task
 
 _CELLS_PER_BOX = 10
 _WIDTH = 64

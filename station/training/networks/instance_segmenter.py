@@ -13,9 +13,9 @@ from station.training.data.example import TrainingExample, transform_marks
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import conv_block, upsample
 from station.training.networks.detector import Detector, box_loss, top_predictions
-from station.vision.findings.finding import MAX_FINDINGS
-from station.vision.geometry.transforms import shift_and_scale
-from station.vision.tasks.instances import InstancesTask
+from station.vision.findings import MAX_FINDINGS
+from station.vision.geometry import shift_and_scale
+from station.vision.tasks import InstancesTask
 
 _MASK = 48
 _MAX_MASKS_PER_CROP = 8

@@ -16,8 +16,8 @@ from station.training.data.example import TrainingExample
 from station.training.data.scales import scale_for_thin_defects
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import MobileNetTrunk
-from station.vision.model_spec import GOOD, ModelInput
-from station.vision.tasks.task import Task
+from station.vision import GOOD, ModelInput
+from station.vision.tasks import Task
 
 _MANY_DEFECTIVE = 300
 

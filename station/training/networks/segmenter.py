@@ -8,14 +8,14 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.training.batches.crops import CropSampler
 from station.training.batches.sampler import FalseAlarm
 from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import MobileNetTrunk, conv_block, logit_layer, separable, upsample
 from station.training.networks.network import CompactNetwork
-from station.vision.tasks.segmentation import SegmentationTask
+from station.vision.tasks import SegmentationTask
 
 _UNKNOWN = 255
 _PEAK_CELLS = 8

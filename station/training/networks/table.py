@@ -1,6 +1,6 @@
 """The table of networks: a compact default for each task, and the published ones by name."""
 
-from station.domain.errors import InputError
+from station.domain import InputError
 from station.training.networks.classifier import Classifier
 from station.training.networks.detector import Detector
 from station.training.networks.instance_segmenter import InstanceSegmenter
@@ -12,8 +12,7 @@ from station.training.networks.published.mask_rcnn import MaskRcnn
 from station.training.networks.published.mm_net import MmNet
 from station.training.networks.published.resnet_et import ResnetEt
 from station.training.networks.segmenter import Segmenter
-from station.vision.tasks.table import TASKS
-from station.vision.tasks.task import Task
+from station.vision.tasks import TASKS, Task
 
 COMPACT_NETWORKS: dict[Task, type[TrainableNetwork]] = {
     network.task: network for network in (Segmenter, InstanceSegmenter, Detector, Classifier)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from station.domain.errors import InputError
-from station.system.atomic_write import rename_into_place
+from station.domain import InputError
+from station.system import rename_into_place
 from station.training.proposal.proposed_recipe import ProposedRecipe
 
 CARD_FILE = "card.md"

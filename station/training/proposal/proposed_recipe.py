@@ -9,24 +9,25 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from station.config.yaml_file import YamlFile, write_yaml
-from station.datasets.scores.thresholds import Thresholds
-from station.domain.errors import InputError
-from station.recipe.library import RecipeLibrary
-from station.recipe.loading import (
+from station.config import YamlFile, write_yaml
+from station.datasets.scores import Thresholds
+from station.domain import InputError
+from station.recipe import (
+    MAX_DEADLINE_MS,
     LoadedRecipe,
+    Recipe,
+    RecipeLibrary,
+    Region,
+    View,
     calibration_for_view,
     find_calibration,
     station_folder_for,
     views_share_correction,
 )
-from station.recipe.schema import MAX_DEADLINE_MS, Recipe, Region, View
 from station.training.proposal.rule_transfer import transfer_rules
-from station.vision.calibration.shading import ShadingCorrection
-from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
-from station.vision.checks.image_quality import ImageCheckLimits, ImageQuality
-from station.vision.models.manifest import MANIFEST_FILE, Manifest
-from station.vision.models.model_files import ModelFiles
+from station.vision.calibration import Calibration, ShadingCorrection, calibration_name, measured_calibration_path
+from station.vision.checks import ImageCheckLimits, ImageQuality
+from station.vision.models import MANIFEST_FILE, Manifest, ModelFiles
 
 _DEADLINE_FACTOR = 2
 _DEFAULT_RECIPE = {

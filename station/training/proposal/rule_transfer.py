@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from station.datasets.scores.thresholds import Thresholds
-from station.recipe.rule_checks import rule_problems
-from station.recipe.schema import Region, View
-from station.vision.models.manifest import Manifest
+from station.datasets.scores import Thresholds
+from station.recipe import Region, View, rule_problems
+from station.vision.models import Manifest
 
 
 @dataclass(frozen=True)

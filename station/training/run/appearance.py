@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
-from station.datasets.sample import Sample
-from station.datasets.scores.thresholds import part_key
-from station.quality.appearance.fitting import MAX_FIT_IMAGES, fit_appearance_check
-from station.quality.appearance.regions import good_regions
-from station.quality.appearance.saving import save_appearance_check
-from station.quality.appearance.statistics import FIT_FOLDS
-from station.recipe.appearance_files import picture_hash
-from station.system.progress import ProgressListener
+from station.datasets import Sample
+from station.datasets.scores import part_key
+from station.quality.appearance import (
+    FIT_FOLDS,
+    MAX_FIT_IMAGES,
+    fit_appearance_check,
+    good_regions,
+    save_appearance_check,
+)
+from station.recipe import picture_hash
+from station.system import ProgressListener
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.training.run.plan import TrainingSplit
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from station.domain.errors import InputError
-from station.system.progress import ProgressListener
+from station.domain import InputError
+from station.system import ProgressListener
 from station.training.anomaly.fitting import anomaly_input, fit_anomaly
 from station.training.anomaly.suspects import with_suspects
 from station.training.batches.whole_regions import needs_montages
@@ -20,9 +20,9 @@ from station.training.optimise.slim.loading import load_compact_network
 from station.training.optimise.slim.networks import slim_network_for
 from station.training.run.plan import TrainingPlan, TrainingSplit, missing_data
 from station.training.run.trainer import Trainer, train_in_parallel, training_device
-from station.vision.findings.settings import Tiles
-from station.vision.model_spec import GOOD
-from station.vision.models.manifest import MAX_CLASSES, Manifest
+from station.vision import GOOD
+from station.vision.findings import Tiles
+from station.vision.models import MAX_CLASSES, Manifest
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from station.datasets.sample import Sample
-from station.datasets.scores.thresholds import Thresholds
-from station.quality.damage.damage_test import DamageTestResult
-from station.quality.evaluation.evaluating import Evaluation
-from station.quality.evaluation.report.building import evaluation_markdown, write_evaluation_report
-from station.quality.reports.formats import escape_markdown
+from station.datasets import Sample
+from station.datasets.scores import Thresholds
+from station.quality.damage import DamageTestResult
+from station.quality.evaluation import Evaluation, evaluation_markdown, write_evaluation_report
+from station.quality.reports import escape_markdown
 from station.training.networks.backbone import licence_of
 from station.training.proposal.output_paths import CARD_FILE
 from station.training.run.methods import TrainedNetworks
 from station.training.run.plan import TrainingPlan
-from station.vision.models.manifest import Manifest
+from station.vision.models import Manifest
 
 TRAINING_REPORT_FILE = "report.html"
 

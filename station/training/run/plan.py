@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from station.config.station_file import InferenceConfig
-from station.datasets.parts.folds import require_fold, split_by_part
-from station.datasets.sample import Sample
-from station.datasets.scores.thresholds import FALSE_REJECT_RATE
-from station.datasets.training_digests import FOLDS_FOLDER, write_training_digests
-from station.domain.errors import InputError
-from station.quality.evaluation.held_out import ModelCandidate
+from station.config import InferenceConfig
+from station.datasets import FOLDS_FOLDER, Sample, write_training_digests
+from station.datasets.parts import require_fold, split_by_part
+from station.datasets.scores import FALSE_REJECT_RATE
+from station.domain import InputError
+from station.quality.evaluation import ModelCandidate
 from station.training.anomaly.fitting import ENSEMBLE_SIZE
 from station.training.data.example import TrainingExample
 from station.training.data.training_set import TrainingSet
@@ -20,8 +19,8 @@ from station.training.networks.table import COMPACT_NETWORKS, PUBLISHED_NETWORKS
 from station.training.optimise.slim.comparing import teacher_for
 from station.training.optimise.slim.networks import slim_network_for
 from station.training.proposal.output_paths import OutputPaths
-from station.vision.models.model_files import ModelFiles
-from station.vision.tasks.task import Task
+from station.vision.models import ModelFiles
+from station.vision.tasks import Task
 
 
 @dataclass(frozen=True)

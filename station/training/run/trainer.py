@@ -11,8 +11,7 @@ import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from station.system.atomic_write import open_atomically
-from station.system.progress import ProgressListener
+from station.system import ProgressListener, open_atomically
 from station.training.batches.sampler import BatchSampler
 from station.training.networks.network import TrainableNetwork
 

@@ -5,15 +5,19 @@ from collections.abc import Sequence
 
 from torch import nn
 
-from station.datasets.sample import Sample
-from station.datasets.scores.thresholds import ScoredImage, Thresholds, choose_thresholds
-from station.quality.damage.damage_test import DAMAGE_REPEATS, NO_DAMAGE_PAINTED, DamageTestResult
-from station.quality.evaluation.evaluating import Evaluation, evaluate, score_samples
-from station.quality.evaluation.faster_model import require_as_much_caught
-from station.quality.evaluation.held_out_damage import run_held_out_damage_tests
-from station.quality.evaluation.sample_inspector import NetworkOutputCache
-from station.recipe.loading import LoadedRecipe
-from station.system.progress import ProgressListener
+from station.datasets import Sample
+from station.datasets.scores import ScoredImage, Thresholds, choose_thresholds
+from station.quality.damage import DAMAGE_REPEATS, NO_DAMAGE_PAINTED, DamageTestResult
+from station.quality.evaluation import (
+    Evaluation,
+    NetworkOutputCache,
+    evaluate,
+    require_as_much_caught,
+    run_held_out_damage_tests,
+    score_samples,
+)
+from station.recipe import LoadedRecipe
+from station.system import ProgressListener
 from station.training.data.scales import shrinking_notes
 from station.training.data.training_set import build_training_set
 from station.training.export.onnx_export import export_model, require_device, require_parity
@@ -25,8 +29,7 @@ from station.training.run.appearance import add_appearance_checks
 from station.training.run.methods import manifest_for, train_networks
 from station.training.run.model_card import TrainingResult, write_card_and_report
 from station.training.run.plan import TrainingPlan, choose_splits
-from station.vision.models.manifest import MANIFEST_FILE
-from station.vision.models.model_files import load_model
+from station.vision.models import MANIFEST_FILE, load_model
 
 _PARITY_IMAGES = 120
 _LARGE_PARITY_IMAGES = 20

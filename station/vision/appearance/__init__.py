@@ -1,1 +1,5 @@
 """The appearance check, which accepts a region only if it looks like the good parts."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

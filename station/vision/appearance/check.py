@@ -6,9 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from station.domain.arrays import Array, image_size
-from station.domain.errors import InputError
-from station.domain.result import ReachedLimit
+from station.domain import Array, InputError, ReachedLimit, image_size
 from station.vision.appearance.comparison import (
     FeatureComparison,
     FeatureSpread,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.appearance.features import cell_means, describe, smooth_cells
 
 _REFILLS = 3

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 
 APPEARANCE_CELL_PX = 8
 APPEARANCE_MAX_PIXELS = 41_000

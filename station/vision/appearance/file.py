@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from station.domain.errors import InputError
+from station.domain import InputError
 
 APPEARANCE = "appearance"
 """The class of the defect that shows where a region differs. It also names the folder of the released checks."""

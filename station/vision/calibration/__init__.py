@@ -1,1 +1,5 @@
 """The values of a camera's calibration, and how they correct an image."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

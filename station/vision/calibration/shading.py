@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array, image_size
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Array, Fault, Reason, image_size
 from station.vision.calibration.values import Calibration
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import shift_and_scale, warp_image

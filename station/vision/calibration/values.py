@@ -9,9 +9,8 @@ from urllib.parse import quote
 import numpy as np
 from pydantic import Field, model_validator
 
-from station.config.cameras import CameraConfig, Exposure, Length
-from station.config.yaml_file import Name, Section, Text, fingerprint
-from station.domain.arrays import Array, image_size
+from station.config import CameraConfig, Exposure, Length, Name, Section, Text, fingerprint
+from station.domain import Array, image_size
 from station.vision.view_settings import ViewSettings
 
 _Scale = Annotated[float, Field(gt=0, le=100)]

@@ -9,11 +9,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from station.config.yaml_file import Section
-from station.domain.arrays import Array, image_size
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.domain.result import Decision, FaultWithDecision, ReachedLimit
+from station.config import Section
+from station.domain import Array, Decision, Fault, FaultWithDecision, ReachedLimit, Reason, image_size
 
 _MIN_SIDE = 16
 _BLACK, _WHITE = 16, 250

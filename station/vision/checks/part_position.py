@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import transform_points
 

@@ -3,10 +3,8 @@
 import cv2
 import numpy as np
 
-from station.config.cameras import LEAST_OVERLAP_LINES, LineScan
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.config import LEAST_OVERLAP_LINES, LineScan
+from station.domain import Array, Fault, Reason
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import transform_points
 

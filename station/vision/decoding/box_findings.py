@@ -7,8 +7,8 @@ from itertools import compress
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.system.stopwatch import Stopwatch
+from station.domain import Array
+from station.system import Stopwatch
 from station.vision.decoding.output_checks import Outputs, model_fault
 from station.vision.decoding.tiling import TiledImage
 from station.vision.findings.finding import MAX_FINDINGS, WHOLE_BOX, Finding, Findings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.decoding.output_checks import model_fault, require_labels, require_scores, require_shape
 from station.vision.findings.finding import MAX_FINDINGS
 from station.vision.model_spec import BoxFormat, ModelSpec

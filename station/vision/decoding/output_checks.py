@@ -4,9 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Array, Fault, Reason
 from station.vision.model_spec import GOOD, ModelOutput
 
 Outputs = Mapping[str, Array]

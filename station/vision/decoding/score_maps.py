@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.decoding.tiling import RunAll, TiledImage, cell_size, run_tiled
 from station.vision.findings.finding import MAX_FINDINGS, Finding, Findings
 from station.vision.findings.joining import box_ious, corners_of, join_findings

@@ -8,10 +8,8 @@ from itertools import pairwise, product
 import cv2
 import numpy as np
 
-from station.config.cameras import MAX_SIDE
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.config import MAX_SIDE
+from station.domain import Array, Fault, Reason
 from station.vision.decoding.output_checks import Outputs, model_fault
 from station.vision.findings.settings import Tiles
 from station.vision.geometry.transforms import resize_image, shift_and_scale, transform_points

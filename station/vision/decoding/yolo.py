@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.decoding.box_lists import BOX_FORMATS, as_pixel_boxes
 from station.vision.decoding.output_checks import Outputs, model_fault
 from station.vision.model_spec import ModelInput, ModelOutput, ModelSpec

@@ -1,1 +1,5 @@
 """Measuring defects, applying a recipe's rules to them, and drawing them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

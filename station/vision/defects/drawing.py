@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array, image_size
-from station.domain.result import Defect
-from station.domain.stored_image import Outline
+from station.domain import Array, Defect, Outline, image_size
 from station.vision.geometry.transforms import shift_and_scale, warp_image
 
 MAX_OUTLINE_POINTS = 20_000

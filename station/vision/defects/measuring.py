@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.result import Defect, Footprint
+from station.domain import Array, Defect, Footprint
 from station.vision.calibration.values import Calibration
 from station.vision.defects.edges import is_cut_off
 from station.vision.defects.rule_set import RuleSet

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from station.config.yaml_file import Name, Section
+from station.config import Name, Section
 
 Score = Annotated[float, Field(ge=0.001, lt=1)]
 Edge = Literal["left", "top", "right", "bottom"]

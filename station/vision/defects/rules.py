@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from station.config.yaml_file import Section
-from station.domain.reasons import Reason
-from station.domain.result import Decision, Defect, InspectionResult, ReachedLimit, Verdict
+from station.config import Section
+from station.domain import Decision, Defect, InspectionResult, ReachedLimit, Reason, Verdict
 from station.vision.defects.measuring import MeasuredDefects
 from station.vision.defects.rule_set import Rule, RuleSet
 from station.vision.findings.finding import MAX_FINDINGS

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 
 MAX_FINDINGS = 100
 WHOLE_BOX = np.ones((1, 1), np.uint8)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.findings.finding import WHOLE_BOX, Finding
 
 _ANY_GAP_PX, _ANY_GAP_CELLS = 12, 2

@@ -9,7 +9,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array, image_size
+from station.domain import Array, image_size
 from station.vision.findings.finding import WHOLE_BOX, Finding
 from station.vision.geometry.transforms import box_within
 

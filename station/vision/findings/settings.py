@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from station.config.yaml_file import Section
+from station.config import Section
 
 
 class Tiles(Section):

@@ -7,9 +7,7 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array, image_size
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Array, Fault, Reason, image_size
 from station.vision.geometry.shapes import mask_of_outlines
 from station.vision.geometry.transforms import rotation, shift_and_scale, transform_points, warp_image
 

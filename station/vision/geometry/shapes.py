@@ -8,9 +8,8 @@ import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
-from station.config.cameras import Length, Position
-from station.config.yaml_file import Section
-from station.domain.arrays import Array
+from station.config import Length, Position, Section
+from station.domain import Array
 from station.vision.geometry.transforms import transform_points
 
 

@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 
 
 def shift_and_scale(x: float, y: float, scale_x: float = 1, scale_y: float = 1) -> Array:

@@ -7,9 +7,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Array, Fault, Reason
 from station.vision.geometry.region_image import RegionImage
 from station.vision.locators.locator import GreyLevel, Locator, SizeLimits
 

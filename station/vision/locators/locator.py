@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from station.config.cameras import Length
+from station.config import Length
 from station.vision.steps.step import Step, StepEffect
 
 

@@ -7,9 +7,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from station.domain.arrays import Array, image_size
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Array, Fault, Reason, image_size
 from station.vision.geometry.region_image import RegionImage, Symmetry
 from station.vision.geometry.transforms import rotation, shift_and_scale, warp_image
 from station.vision.locators.locator import GreyLevel, Locator, SizeLimits

@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Array, Fault, Reason
 from station.vision.geometry.region_image import ANY_ANGLE
 
 _LONG = 1.1

@@ -12,7 +12,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.model_spec import ModelSpec
 from station.vision.runtimes.onnx_runner import OnnxRunner
 from station.vision.tasks.task import Task

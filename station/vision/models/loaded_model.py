@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from station.config.station_file import InferenceConfig
-from station.domain.arrays import Array
-from station.domain.errors import Fault, InputError
-from station.system.stopwatch import Stopwatch
+from station.config import InferenceConfig
+from station.domain import Array, Fault, InputError
+from station.system import Stopwatch
 from station.vision.decoding.output_checks import model_fault
 from station.vision.decoding.tiling import tile_image
 from station.vision.decoding.yolo import has_nms

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
-from station.config.yaml_file import Name, Section
+from station.config import Name, Section
 from station.vision.model_spec import GOOD, InputSide, ModelInput, ModelOutput, ModelSpec
 from station.vision.tasks.table import task_named
 from station.vision.tasks.task import Task

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.config.yaml_file import YamlFile
+from station.config import YamlFile
 from station.vision.appearance.file import APPEARANCE_FILE, AppearanceFile
 from station.vision.models.manifest import MODEL_FILE, Manifest
 from station.vision.models.onnx_file import read_onnx

@@ -7,7 +7,7 @@ stored, so the bytes must never depend on a library's version. They are therefor
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
-from station.domain.errors import InputError
+from station.domain import InputError
 from station.vision.runtimes.onnx_graph import LENGTH_DELIMITED, RAW_DATA, field_text, field_values, proto_fields
 
 MAX_BYTES = 2**31 - 1

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.decoding.output_checks import Outputs
 from station.vision.models.manifest import Manifest, ReferenceOutput
 from station.vision.runtimes.onnx_runner import ModelRunner

@@ -8,9 +8,9 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from station.config.station_file import InferenceConfig
-from station.domain.errors import Fault, InputError
-from station.system.atomic_write import write_atomically
+from station.config import InferenceConfig
+from station.domain import Fault, InputError
+from station.system import write_atomically
 from station.vision.models.loaded_model import open_model
 from station.vision.models.manifest import MANIFEST_FILE, ReferenceOutput
 from station.vision.models.model_files import ModelFiles, load_model

@@ -1,1 +1,5 @@
 """Running an ONNX file on ONNX Runtime, CUDA, TensorRT or OpenVINO."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

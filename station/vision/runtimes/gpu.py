@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from station.domain.arrays import Array
+from station.domain import Array
 
 
 class BoundSession:

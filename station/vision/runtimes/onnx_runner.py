@@ -5,11 +5,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from station.config.station_file import InferenceConfig
-from station.domain.arrays import Array
-from station.domain.errors import Fault, InputError
-from station.domain.reasons import Reason
-from station.system.priority import move_to_core
+from station.config import InferenceConfig
+from station.domain import Array, Fault, InputError, Reason
+from station.system import move_to_core
 from station.vision.model_spec import ModelInput
 from station.vision.runtimes.onnx_graph import operations_before
 from station.vision.runtimes.openvino_engine import OpenVinoEngine, load_openvino

@@ -5,8 +5,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from station.domain.arrays import Array
-from station.domain.errors import InputError
+from station.domain import Array, InputError
 
 _SETTINGS = {
     "PERFORMANCE_HINT": "LATENCY",

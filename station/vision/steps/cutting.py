@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.calibration.shading import ShadingCorrection
 from station.vision.geometry.region_image import RegionImage
 from station.vision.steps.step import Step, StepEffect

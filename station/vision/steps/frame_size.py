@@ -4,9 +4,8 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from station.config.cameras import MAX_SIDE, Length
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.config import MAX_SIDE, Length
+from station.domain import Fault, Reason
 from station.vision.geometry.region_image import RegionImage
 from station.vision.steps.step import Step, StepEffect
 

@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-from station.config.cameras import Length, Position
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.config import Length, Position
+from station.domain import Fault, Reason
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.shapes import Shape
 from station.vision.steps.step import Step, StepEffect

@@ -5,9 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from station.config.cameras import MAX_SIDE
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.config import MAX_SIDE
+from station.domain import Fault, Reason
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import resize_image, shift_and_scale
 from station.vision.steps.step import Step, StepEffect

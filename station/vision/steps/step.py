@@ -4,7 +4,7 @@ from abc import abstractmethod
 from enum import Enum, auto
 from typing import ClassVar
 
-from station.config.yaml_file import Section
+from station.config import Section
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.shapes import Shape
 

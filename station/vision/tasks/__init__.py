@@ -1,1 +1,5 @@
 """The kinds of model. Each task is one file, and `table.py` lists them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

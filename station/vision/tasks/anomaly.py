@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.decoding.output_checks import Outputs, as_map, as_probabilities
 from station.vision.model_spec import ANOMALY, ModelSpec
 from station.vision.tasks.map_task import MapTask

@@ -5,8 +5,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.system.stopwatch import Stopwatch
+from station.domain import Array
+from station.system import Stopwatch
 from station.vision.decoding import yolo
 from station.vision.decoding.box_findings import find_in_box_lists
 from station.vision.decoding.box_lists import BOX_FORMATS, read_box_list

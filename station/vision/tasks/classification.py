@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.system.stopwatch import Stopwatch
+from station.domain import Array
+from station.system import Stopwatch
 from station.vision.decoding.output_checks import Outputs, as_map, as_probabilities, require_scores, require_shape
 from station.vision.decoding.tiling import tile_image
 from station.vision.findings.finding import WHOLE_BOX, Finding, Findings

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.system.stopwatch import Stopwatch
+from station.domain import Array
+from station.system import Stopwatch
 from station.vision.decoding.output_checks import Outputs, require_shape
 from station.vision.decoding.score_maps import ignored_cells, join_score_map, pick_findings, raised_to
 from station.vision.decoding.tiling import tile_image

@@ -4,7 +4,7 @@ from typing import get_args
 
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.vision.decoding.output_checks import (
     Outputs,
     as_map,

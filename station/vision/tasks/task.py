@@ -11,8 +11,8 @@ from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 
-from station.domain.arrays import Array
-from station.system.stopwatch import Stopwatch
+from station.domain import Array
+from station.system import Stopwatch
 from station.vision.decoding.output_checks import Outputs, model_fault, sums_to_one
 from station.vision.findings.finding import Findings
 from station.vision.findings.settings import ModelSettings, Tiles

@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from station.config.yaml_file import Section, Text
-from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, ReachedLimit, Verdict
+from station.config import Section, Text
+from station.domain import InspectionResult, ReachedLimit, Reason, Verdict
 from station.vision.defects.rule_set import Rule, RuleSet, Score
 from station.vision.defects.rules import as_stated, describe_score
 from station.vision.inspected_region import InspectedRegion

@@ -7,10 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.domain.result import ACCEPTED, Decision, Defect, InspectionResult, ReachedLimit, Verdict
+from station.domain import ACCEPTED, Array, Decision, Defect, Fault, InspectionResult, ReachedLimit, Reason, Verdict
 from station.vision.appearance.check import AppearanceCheck
 from station.vision.appearance.features import APPEARANCE_CELL_PX, cell_means
 from station.vision.appearance.file import APPEARANCE

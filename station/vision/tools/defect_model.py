@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from station.domain.result import InspectionResult
+from station.domain import InspectionResult
 from station.vision.defects.measuring import MeasuredDefects, measure_findings
 from station.vision.defects.rule_set import RuleSet
 from station.vision.defects.rules import apply_rules

@@ -5,10 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from station.domain.errors import Fault
-from station.domain.measurement import Measurement
-from station.domain.reasons import Reason
-from station.domain.result import ACCEPTED, Decision, Defect, InspectionResult, ReachedLimit, Verdict
+from station.domain import (
+    ACCEPTED,
+    Decision,
+    Defect,
+    Fault,
+    InspectionResult,
+    Measurement,
+    ReachedLimit,
+    Reason,
+    Verdict,
+)
 from station.vision.findings.joining import box_ious
 from station.vision.inspected_region import InspectedRegion
 from station.vision.tools.tool import ToolResult

@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from station.config.yaml_file import Section
-from station.domain.measurement import Measurement
+from station.config import Section
+from station.domain import Measurement
 from station.vision.inspected_region import InspectedRegion
 from station.vision.tools.tool import RecipeTool, ToolResult
 

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from station.config.yaml_file import Name, Section
-from station.domain.measurement import Measurement
-from station.domain.result import Defect, InspectionResult
+from station.config import Name, Section
+from station.domain import Defect, InspectionResult, Measurement
 from station.vision.inspected_region import InspectedRegion
 from station.vision.view_settings import ViewSettings
 

@@ -5,9 +5,9 @@ from typing import Annotated
 from flask import Blueprint, render_template
 from pydantic import Field
 
-from station.config.yaml_file import Section
-from station.operations.users.audit_trail import audit_value_lines, read_audit_page
-from station.store.audit.users import Role
+from station.config import Section
+from station.operations.users import audit_value_lines, read_audit_page
+from station.store.audit import Role
 from station.web.shared.access import context, needs
 from station.web.shared.forms import read_form
 

@@ -6,12 +6,18 @@ from flask import Blueprint, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import NonNegativeInt
 
-from station.config.yaml_file import Section, Text
-from station.operations.production.capture import capture_names, captured_frame_file, open_capture, sort_frame
-from station.operations.production.line import begin_capture, end_capture
-from station.operations.recipes.recipe_list import recipe_names
-from station.store.audit.users import Role
-from station.store.images.captures import MAX_NAME, MAX_PARTS
+from station.config import Section, Text
+from station.operations.production import (
+    begin_capture,
+    capture_names,
+    captured_frame_file,
+    end_capture,
+    open_capture,
+    sort_frame,
+)
+from station.operations.recipes import recipe_names
+from station.store.audit import Role
+from station.store.images import MAX_NAME, MAX_PARTS
 from station.web.shared.access import EVERYONE, actor, context, needs
 from station.web.shared.cache import line_status
 from station.web.shared.downloads import picture_response

@@ -4,14 +4,12 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from station.config.station_file import StationContext
-from station.domain.errors import InputError
-from station.domain.status import LineStatus, PartKey
-from station.operations.parts.lookup import stored_part_for
-from station.operations.production.counts import CurrentCounts, current_counts, recent_rejects
-from station.operations.production.line import LastPartImages, read_last_part
-from station.store.records.stored_parts import StoredPart
-from station.vision.defects.drawing import as_jpeg, draw_defects
+from station.config import StationContext
+from station.domain import InputError, LineStatus, PartKey
+from station.operations.parts import stored_part_for
+from station.operations.production import CurrentCounts, LastPartImages, current_counts, read_last_part, recent_rejects
+from station.store.records import StoredPart
+from station.vision.defects import as_jpeg, draw_defects
 
 _SIDE = 800
 _REJECTS = 4

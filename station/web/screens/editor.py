@@ -9,26 +9,28 @@ from urllib.parse import urlencode
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from station.config.yaml_file import Section, Text
-from station.domain.errors import InputError, OperationError
-from station.operations.parts.marking import has_size
-from station.operations.recipes.editing import (
+from station.config import Section, Text
+from station.domain import InputError, OperationError
+from station.operations.parts import has_size
+from station.operations.recipes import (
     RecipeDraft,
     RecipeFile,
+    RecipeTrial,
     earlier_version,
     edit_region,
+    list_recipes,
     open_recipe,
     region_in,
     regions_of,
     require_unchanged,
     restore_recipe,
     save_recipe,
+    trial_image_file,
+    trial_images,
+    try_recipe,
 )
-from station.operations.recipes.recipe_list import list_recipes
-from station.operations.recipes.trial import RecipeTrial, trial_image_file, trial_images, try_recipe
-from station.recipe.loading import LoadedRecipe
-from station.store.audit.recipe_history import earlier_recipe_files
-from station.store.audit.users import Role
+from station.recipe import LoadedRecipe
+from station.store.audit import Role, earlier_recipe_files
 from station.web.screens import region_form
 from station.web.screens.region_form import RegionTexts
 from station.web.shared.access import actor, context, needs

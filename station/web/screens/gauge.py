@@ -6,13 +6,12 @@ from flask import Blueprint, Response, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
-from station.domain.errors import OperationError
-from station.operations.gauge.studies import GaugeStudyRequest, gauge_study
-from station.operations.production.capture import capture_names
-from station.quality.gauge.reference_list import read_reference_list
-from station.quality.reports.document import ReportDocument
-from station.quality.reports.formats import report_fragment
-from station.recipe.library import RecipeLibrary
+from station.domain import OperationError
+from station.operations.gauge import GaugeStudyRequest, gauge_study
+from station.operations.production import capture_names
+from station.quality.gauge import read_reference_list
+from station.quality.reports import ReportDocument, report_fragment
+from station.recipe import RecipeLibrary
 from station.web.shared.access import EVERYONE, context, needs, user
 from station.web.shared.downloads import Format, report_file
 from station.web.shared.forms import read_form

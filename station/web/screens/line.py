@@ -6,9 +6,9 @@ from http import HTTPStatus
 from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from station.config.yaml_file import fingerprint
-from station.domain.status import LineStatus
-from station.operations.production.line import reset_line
+from station.config import fingerprint
+from station.domain import LineStatus
+from station.operations.production import reset_line
 from station.web.screens.dashboard_data import DashboardData, LastPartCache
 from station.web.shared.access import EVERYONE, actor, context, may, needs
 from station.web.shared.cache import app_state, cached, line_status

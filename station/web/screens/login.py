@@ -5,9 +5,8 @@ from http import HTTPStatus
 from flask import Blueprint, abort, redirect, render_template, request, session, url_for
 from werkzeug import Response
 
-from station.domain.errors import OperationError
-from station.operations.users.accounts import list_users
-from station.operations.users.logins import LOGIN_S, log_in, log_out
+from station.domain import OperationError
+from station.operations.users import LOGIN_S, list_users, log_in, log_out
 from station.web.shared.access import EVERYONE, context, cookie_name, local_path, login_token, needs
 from station.web.shared.notices import show_error
 from station.web.translations.translator import LANGUAGES

@@ -8,10 +8,9 @@ from flask import Blueprint, Response, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from station.config.yaml_file import Name, Section, Text, fingerprint
-from station.domain.errors import InputError, OperationError
-from station.domain.status import LineStatus
-from station.operations.maintenance.calibration import (
+from station.config import Name, Section, Text, fingerprint
+from station.domain import InputError, LineStatus, OperationError
+from station.operations.maintenance import (
     awaiting_confirmation,
     calibration_history,
     dot_sheet_for,
@@ -21,10 +20,10 @@ from station.operations.maintenance.calibration import (
     run_calibration_step,
     view_calibration,
 )
-from station.operations.production.line import hold_line, resume_line
-from station.store.audit.users import Role
-from station.vision.calibration.values import CalibrationOptions, CalibrationStep
-from station.vision.defects.drawing import draw_defects
+from station.operations.production import hold_line, resume_line
+from station.store.audit import Role
+from station.vision.calibration import CalibrationOptions, CalibrationStep
+from station.vision.defects import draw_defects
 from station.web.shared.access import EVERYONE, actor, context, needs, referring_path
 from station.web.shared.cache import app_state, cached, line_status
 from station.web.shared.downloads import attachment

@@ -7,17 +7,18 @@ from flask import Blueprint, Response, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import NonNegativeInt
 
-from station.config.yaml_file import Section
-from station.domain.errors import OperationError
-from station.operations.production.containment import (
+from station.config import Section
+from station.domain import OperationError
+from station.operations.production import (
     Containment,
+    begin_master_check,
+    cancel_master_check,
     containment_csv,
     count_in_doubt,
     find_containment,
     parts_in_doubt,
 )
-from station.operations.production.line import begin_master_check, cancel_master_check
-from station.store.audit.master_checks import stored_master_checks
+from station.store.audit import stored_master_checks
 from station.web.shared.access import EVERYONE, actor, context, needs
 from station.web.shared.cache import STATUS_S, cached, line_status
 from station.web.shared.downloads import attachment

@@ -9,30 +9,30 @@ from flask import Blueprint, Response, abort, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from station.config.yaml_file import Name, Section
-from station.domain.result import Verdict
-from station.operations.parts.export import export_marked_as_zip, exportable_counts
-from station.operations.parts.lookup import PartDetails, deadline_reading, part_details, search_parts, stored_part_by_id
-from station.operations.parts.marking import (
+from station.config import Name, Section
+from station.domain import Verdict
+from station.operations.parts import (
+    PartDetails,
     can_mark,
+    deadline_reading,
     defect_classes_for,
+    export_marked_as_zip,
+    exportable_counts,
     has_size,
     loaded_recipe_of,
     mark_wrong,
+    package_part_as_zip,
+    part_details,
+    search_parts,
+    stored_part_by_id,
     undo_mark,
 )
-from station.operations.parts.part_package import package_part_as_zip
-from station.store.audit.marks import VerdictMark
-from station.store.audit.users import Role
-from station.store.free_space import MB
-from station.store.images.index import image_store_folder
-from station.store.images.limits import max_image_bytes
-from station.store.images.stored_images import image_usage
-from station.store.records.deletion import records_complete_since
-from station.store.records.search import PartSearch, stored_defect_classes
-from station.store.records.stored_parts import PART_OUTCOMES, PartOutcome
-from station.system.image_files import encode_image
-from station.vision.defects.drawing import as_jpeg, defect_close_up
+from station.store import MB
+from station.store.audit import Role, VerdictMark
+from station.store.images import image_store_folder, image_usage, max_image_bytes
+from station.store.records import PART_OUTCOMES, PartOutcome, PartSearch, records_complete_since, stored_defect_classes
+from station.system import encode_image
+from station.vision.defects import as_jpeg, defect_close_up
 from station.web.shared.access import EVERYONE, actor, context, may, needs, referring_path
 from station.web.shared.cache import cached
 from station.web.shared.downloads import attachment

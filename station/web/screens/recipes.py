@@ -3,11 +3,11 @@
 from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from station.config.yaml_file import Section, Text, fingerprint
-from station.domain.status import LineStatus
-from station.operations.production.line import use_recipe
-from station.operations.recipes.recipe_list import list_recipes
-from station.store.audit.users import Role
+from station.config import Section, Text, fingerprint
+from station.domain import LineStatus
+from station.operations.production import use_recipe
+from station.operations.recipes import list_recipes
+from station.store.audit import Role
 from station.web.shared.access import EVERYONE, actor, context, needs
 from station.web.shared.cache import line_status
 from station.web.shared.forms import read_form

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from station.domain.errors import OperationError
-from station.operations.recipes.editing import editable_values
-from station.recipe.kinds import STEP_KINDS
-from station.recipe.schema import Region
-from station.vision.defects.rule_set import Rule
-from station.vision.geometry.shapes import Shape
-from station.vision.steps.step import Step, StepEffect
+from station.domain import OperationError
+from station.operations.recipes import editable_values
+from station.recipe import STEP_KINDS, Region
+from station.vision.defects import Rule
+from station.vision.geometry import Shape
+from station.vision.steps import Step, StepEffect
 
 RegionTexts = dict[str, Any]
 

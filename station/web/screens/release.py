@@ -8,27 +8,25 @@ from flask import Blueprint, redirect, render_template, url_for
 from pydantic import Field
 from werkzeug import Response
 
-from station.config.yaml_file import Section, Text
-from station.domain.errors import OperationError
-from station.operations.production.capture import capture_names
-from station.operations.recipes.recipe_list import list_recipes
-from station.operations.recipes.release import (
+from station.config import Section, Text
+from station.domain import OperationError
+from station.operations.production import capture_names
+from station.operations.recipes import (
     MAX_REASON_LENGTH,
     apply_release_to_line,
     approve_release,
+    list_recipes,
     read_release_images,
     releases_to_withdraw,
     remove_bad_parts,
     review_release,
     withdraw_release,
 )
-from station.quality.release.aims import ReleaseAims
-from station.quality.release.review import ReleaseReview
-from station.recipe.library import RecipeLibrary
-from station.store.audit.releases import last_release, release_of, withdrawal_of
-from station.store.audit.users import Role
-from station.store.images.captures import capture_folder
-from station.system.progress import ProgressListener
+from station.quality.release import ReleaseAims, ReleaseReview
+from station.recipe import RecipeLibrary
+from station.store.audit import Role, last_release, release_of, withdrawal_of
+from station.store.images import capture_folder
+from station.system import ProgressListener
 from station.web.shared.access import actor, context, needs
 from station.web.shared.forms import read_form
 from station.web.shared.jobs import last_job, start_job

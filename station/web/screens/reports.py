@@ -5,13 +5,18 @@ from typing import get_args
 
 from flask import Blueprint, Response, render_template
 
-from station.config.yaml_file import Name, Section
-from station.operations.reports.production_report import build_production_report
-from station.quality.reports.document import ReportDocument, format_cell
-from station.quality.reports.formats import report_fragment, report_stylesheet
-from station.quality.reports.periods import NamedPeriod, PeriodChoice
-from station.store.audit.line_starts import shift_history
-from station.store.records.search import stored_defect_classes
+from station.config import Name, Section
+from station.operations.reports import build_production_report
+from station.quality.reports import (
+    NamedPeriod,
+    PeriodChoice,
+    ReportDocument,
+    format_cell,
+    report_fragment,
+    report_stylesheet,
+)
+from station.store.audit import shift_history
+from station.store.records import stored_defect_classes
 from station.web.shared.access import EVERYONE, context, needs
 from station.web.shared.downloads import Format, report_file
 from station.web.shared.forms import read_form

@@ -3,9 +3,9 @@
 from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from station.config.yaml_file import Section
-from station.domain.errors import OperationError
-from station.operations.users.accounts import (
+from station.config import Section
+from station.domain import OperationError
+from station.operations.users import (
     MAX_USER_NAME,
     MIN_PASSWORD,
     add_user,
@@ -15,7 +15,7 @@ from station.operations.users.accounts import (
     set_role,
     user_named,
 )
-from station.store.audit.users import Role
+from station.store.audit import Role
 from station.web.shared.access import actor, context, needs
 from station.web.shared.forms import read_form
 from station.web.shared.language import _

@@ -1,1 +1,5 @@
 """What all screens share: access rights, forms, notices, downloads, long jobs and the cache."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -14,11 +14,10 @@ from flask import abort, current_app, g, redirect, request, url_for
 from werkzeug import Response
 from werkzeug.exceptions import SecurityError
 
-from station.config.station_file import StationContext
-from station.domain.errors import OperationError
-from station.domain.status import Actor
-from station.operations.users.logins import logged_in_user
-from station.store.audit.users import Role, User
+from station.config import StationContext
+from station.domain import Actor, OperationError
+from station.operations.users import logged_in_user
+from station.store.audit import Role, User
 
 ViewFunction = TypeVar("ViewFunction", bound=Callable[..., Any])
 

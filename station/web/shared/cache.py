@@ -8,9 +8,8 @@ from typing import Any, TypeVar
 
 from flask import current_app
 
-from station.domain.errors import OperationError
-from station.domain.status import LineStatus
-from station.operations.production.line import read_line_status
+from station.domain import LineStatus, OperationError
+from station.operations.production import read_line_status
 from station.web.shared.access import context
 
 T = TypeVar("T")

@@ -6,12 +6,11 @@ from typing import Literal
 
 from flask import Response
 
-from station.quality.reports.document import ReportDocument
-from station.quality.reports.formats import report_csv, report_html
-from station.store.images.stored_frames import read_stored_image
-from station.system.image_files import encode_image
-from station.vision.defects.drawing import as_jpeg
-from station.vision.geometry.transforms import resize_image
+from station.quality.reports import ReportDocument, report_csv, report_html
+from station.store.images import read_stored_image
+from station.system import encode_image
+from station.vision.defects import as_jpeg
+from station.vision.geometry import resize_image
 from station.web.shared.language import translator
 
 Format = Literal["html", "csv"]

@@ -3,9 +3,8 @@
 import re
 from datetime import datetime
 
-from station.domain.reasons import Reason
-from station.domain.result import Decision, InspectionResult
-from station.system.timestamps import display_time
+from station.domain import Decision, InspectionResult, Reason
+from station.system import display_time
 from station.web.shared.language import _
 
 _UNKNOWN = "\N{EN DASH}"

@@ -5,8 +5,8 @@ from typing import TypeVar, get_origin
 from flask import request
 from pydantic import BaseModel, ValidationError
 
-from station.config.validation_messages import validation_problems
-from station.domain.errors import OperationError
+from station.config import validation_problems
+from station.domain import OperationError
 
 M = TypeVar("M", bound=BaseModel)
 

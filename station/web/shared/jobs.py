@@ -8,8 +8,8 @@ from typing import Any
 
 from flask import Blueprint, render_template
 
-from station.domain.errors import CheckFailed, Fault, InputError, OperationError
-from station.system.progress import ProgressListener
+from station.domain import CheckFailed, Fault, InputError, OperationError
+from station.system import ProgressListener
 from station.web.shared.access import EVERYONE, needs
 from station.web.shared.cache import app_state
 

@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException, SecurityError
 
-from station.domain.errors import CheckFailed, Fault, InputError, OperationError
+from station.domain import CheckFailed, Fault, InputError, OperationError
 from station.web.shared.access import is_fetch, referring_path
 from station.web.shared.language import _, label
 from station.web.translations.error_messages import ERROR_MESSAGES, HTTP_MESSAGES

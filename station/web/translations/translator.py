@@ -6,8 +6,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import get_args
 
-from station.config.servers import Language
-from station.domain.reasons import Reason
+from station.config import Language
+from station.domain import Reason
 from station.web.translations.audit_labels import AUDIT_LABELS
 from station.web.translations.error_messages import ERROR_MESSAGES
 from station.web.translations.labels import LABELS

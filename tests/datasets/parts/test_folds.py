@@ -3,8 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.datasets.parts.folds import split_by_part
 from station.datasets.sample import MarkedDefect, Sample

@@ -1,8 +1,7 @@
 """No column, attribute, table or folder is ignored, or becomes a class, without a word."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.datasets.reading.listing import FolderListing
 from station.datasets.reading.messages import ReadingMessages

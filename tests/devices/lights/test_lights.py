@@ -1,8 +1,7 @@
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.config.lights import LightConfig, LightSetting
 from station.devices.lights import gardasoft as replies

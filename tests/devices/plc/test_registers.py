@@ -1,7 +1,6 @@
 import string
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.devices.plc.registers import decode_plc, decode_station, encode_plc, encode_station, register_list
 from station.domain.plc_interface import PlcBlock, PlcResult, StationBlock, clock_difference

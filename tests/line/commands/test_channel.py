@@ -5,8 +5,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.domain.errors import OperationError
 from station.line.commands import channel

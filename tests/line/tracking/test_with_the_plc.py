@@ -1,7 +1,6 @@
 """Any mixture of faults, against the line's logic and the PLC's together."""
 
-from hypothesis import settings
-from hypothesis import strategies as st
+from hypothesis import settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from station.domain.errors import Fault

@@ -3,8 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.datasets.parts.assignment import assign_parts
 from station.datasets.reading.captures import recipe_of_capture

@@ -4,8 +4,7 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from station.config.shifts import THREE_SHIFTS, Shift, ShiftHistory, spans_from, spans_of
 from station.config.station_file import StationContext

@@ -2,8 +2,7 @@ import re
 from html.parser import HTMLParser
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe

@@ -6,17 +6,16 @@ from typing import Any
 
 from pypylon import pylon
 
-from station.config.cameras import CameraConfig
+from station.config import CameraConfig
 from station.devices.cameras.basler.buffer import COUNT_WRAP, MAX_ZERO_COPY_BUFFERS, GrabbedBuffer, RetrieveBuffer
 from station.devices.cameras.basler.camera_clock import CameraClock
 from station.devices.cameras.basler.families import CameraFamily, Chunk
 from station.devices.cameras.basler.nodes import CameraNodes
 from station.devices.cameras.basler.wiring import set_trigger, source_of
 from station.devices.cameras.camera import Shot
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.recipe.schema import View
-from station.system.clock import now_ms
+from station.domain import Fault, Reason
+from station.recipe import View
+from station.system import now_ms
 
 _BUFFERS = 4
 _BUFFERS_WIRED = 16

@@ -11,8 +11,7 @@ import numpy as np
 from pypylon import genicam
 
 from station.devices.cameras.basler.families import Chunk
-from station.domain.arrays import Array
-from station.domain.errors import Fault
+from station.domain import Array, Fault
 
 COUNT_WRAP = 65536
 # OpenCV's two-letter names are offset from Basler's by a pixel; the four-letter ones are not.

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from station.devices.cameras.basler.nodes import CameraNodes
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.system.clock import now_ms
+from station.domain import Fault, Reason
+from station.system import now_ms
 
 MAX_CLOCK_ERROR_MS = 5.0
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pypylon import genicam, pylon
 
-from station.config.cameras import CameraConfig
+from station.config import CameraConfig
 from station.devices.cameras.basler import settings, wiring
 from station.devices.cameras.basler.area import AreaAcquisition
 from station.devices.cameras.basler.buffer import GrabbedBuffer, ZeroCopyBuffers, read_chunks, to_grey
@@ -18,11 +18,9 @@ from station.devices.cameras.basler.line_scan import LineScanAcquisition
 from station.devices.cameras.basler.nodes import CameraNodes, lost_on_error
 from station.devices.cameras.basler.transport import open_pylon_device
 from station.devices.cameras.camera import Shot
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.recipe.schema import View
-from station.system.clock import now_ms
+from station.domain import Array, Fault, Reason
+from station.recipe import View
+from station.system import now_ms
 
 
 class BaslerCamera:

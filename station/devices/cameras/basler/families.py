@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Fault, Reason
 
 
 @dataclass(frozen=True)

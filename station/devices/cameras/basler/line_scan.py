@@ -5,7 +5,7 @@ from typing import Any
 
 from pypylon import pylon
 
-from station.config.cameras import CameraConfig
+from station.config import CameraConfig
 from station.devices.cameras.basler.buffer import GrabbedBuffer, RetrieveBuffer
 from station.devices.cameras.basler.families import RACER, CameraFamily, Chunk
 from station.devices.cameras.basler.line_scan_setup import Racer2Setup, RacerSetup
@@ -13,10 +13,9 @@ from station.devices.cameras.basler.nodes import CameraNodes
 from station.devices.cameras.basler.strips import StripJoiner, StripReader
 from station.devices.cameras.basler.wiring import source_of
 from station.devices.cameras.camera import Shot
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.recipe.schema import View
-from station.system.clock import now_ms
+from station.domain import Fault, Reason
+from station.recipe import View
+from station.system import now_ms
 
 _POLL_MS = 20
 _RATE_TOLERANCE = 0.01

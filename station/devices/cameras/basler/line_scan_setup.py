@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from station.config.cameras import Encoder, LineScan, WiredTrigger
+from station.config import Encoder, LineScan, WiredTrigger
 from station.devices.cameras.basler.families import RACER, RACER_2, Chunk, counter_chunk
 from station.devices.cameras.basler.nodes import CameraNodes
 from station.devices.cameras.basler.wiring import edge_of, set_trigger, source_of, start_counter

@@ -6,8 +6,7 @@ from typing import Any
 
 from pypylon import genicam
 
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Fault, Reason
 
 _TOLERANCE = 0.05
 

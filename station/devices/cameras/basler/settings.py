@@ -4,13 +4,12 @@ from typing import Any
 
 from pypylon import pylon
 
-from station.config.cameras import CameraConfig
+from station.config import CameraConfig
 from station.devices.cameras.basler.families import EMULATOR, CameraFamily
 from station.devices.cameras.basler.nodes import CameraNodes
 from station.devices.cameras.basler.transport import set_up_emulator
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.recipe.schema import View
+from station.domain import Fault, Reason
+from station.recipe import View
 
 
 def reset_settings(device: Any, family: CameraFamily, config: CameraConfig) -> None:

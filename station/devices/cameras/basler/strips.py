@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.config.cameras import LineScan
+from station.config import LineScan
 from station.devices.cameras.basler.buffer import COUNT_WRAP, GrabbedBuffer
 from station.devices.cameras.basler.line_scan_setup import StripChunks
 from station.devices.cameras.camera import Shot
-from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Array, Fault, Reason
 
 _WRAP = 2**32
 

@@ -6,10 +6,9 @@ from typing import Any
 
 from pypylon import pylon
 
-from station.config.cameras import CameraConfig
+from station.config import CameraConfig
 from station.devices.cameras.camera import CameraNotFound
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Fault, Reason
 
 EMULATED_CAMERAS = 16
 EMULATED_SENSOR = 8192

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from station.config.cameras import CameraConfig, Strobe, WiredTrigger
+from station.config import CameraConfig, Strobe, WiredTrigger
 from station.devices.cameras.basler.families import EMULATOR, CameraFamily, Chunk
 from station.devices.cameras.basler.nodes import CameraNodes
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.domain import Fault, Reason
 
 
 def set_up_io_lines(nodes: CameraNodes, family: CameraFamily, config: CameraConfig) -> None:

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from station.config.plc_link import RtuClientConfig, TcpClientConfig
+from station.config import RtuClientConfig, TcpClientConfig
 from station.devices.plc.link import PLC_LINK_SOURCE, RETRY_S, PlcEndpoint, link_lost
 from station.devices.plc.modbus.messages import read_request, registers_of, write_request
 from station.devices.plc.registers import PLC_SIZE, STATION_OFFSET, STATION_SIZE, decode_plc, encode_station
-from station.system.clock import now_ms
+from station.system import now_ms
 
 
 class ClientTransport(Protocol):

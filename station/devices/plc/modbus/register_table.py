@@ -4,13 +4,12 @@ from pymodbus.constants import ExcCodes
 from pymodbus.pdu import ModbusPdu
 from pymodbus.pdu.data_message import PDUreadWriteMultipleRegisters
 
-from station.config.plc_link import ModbusConfig
+from station.config import ModbusConfig
 from station.devices.plc.link import PLC_LINK_SOURCE, PlcEndpoint
 from station.devices.plc.modbus.messages import READS, SERVED, decode_request, exception_reply
 from station.devices.plc.registers import PLC_FIELDS, PLC_SIZE, STATION_OFFSET, STATION_SIZE, decode_plc, encode_station
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
-from station.system.clock import now_ms
+from station.domain import Fault, Reason
+from station.system import now_ms
 
 SILENCE_MS = 3000
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 import serial
 from pymodbus.framer.base import FramerRTU
 
-from station.config.plc_link import RtuClientConfig, RtuConfig, RtuServerConfig
+from station.config import RtuClientConfig, RtuConfig, RtuServerConfig
 from station.devices.plc.link import PLC_LINK_SOURCE, RETRY_S, PlcEndpoint, cause_of, link_lost
 from station.devices.plc.modbus.messages import (
     EXCEPTION_FLAG,
@@ -23,7 +23,7 @@ from station.devices.plc.modbus.messages import (
 )
 from station.devices.plc.modbus.register_table import RegisterTable
 from station.devices.plc.modbus.timing import gap_ms, transfer_ms
-from station.system.clock import now_ms
+from station.system import now_ms
 
 _MAX_FRAME = 256
 _CRC_SIZE = 2

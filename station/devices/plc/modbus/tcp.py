@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from pymodbus.constants import ExcCodes
 
-from station.config.plc_link import TcpClientConfig, TcpServerConfig
+from station.config import TcpClientConfig, TcpServerConfig
 from station.devices.plc.link import PlcEndpoint, cause_of
 from station.devices.plc.modbus.messages import exception_reply, is_reply_to, raise_if_refused
 from station.devices.plc.modbus.register_table import RegisterTable
-from station.domain.errors import InputError
-from station.system.clock import now_ms
+from station.domain import InputError
+from station.system import now_ms
 
 _HEADER = struct.Struct(">HHH")
 _MESSAGE_SIZES = range(2, 255)

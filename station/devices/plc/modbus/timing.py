@@ -1,6 +1,6 @@
 """Computes from a link's settings how long its requests take."""
 
-from station.config.plc_link import LinkConfig, ModbusClientConfig, RtuConfig
+from station.config import LinkConfig, ModbusClientConfig, RtuConfig
 from station.devices.plc.registers import PLC_SIZE, STATION_SIZE
 
 # The bytes of a request and its reply, without the registers' values.

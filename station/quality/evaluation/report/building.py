@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from station.datasets.scores.metrics import ErrorCount, VerdictMetrics
-from station.domain.errors import InputError
+from station.datasets.scores import ErrorCount, VerdictMetrics
+from station.domain import InputError
 from station.quality.evaluation.evaluating import Evaluation
 from station.quality.evaluation.report.galleries import evaluation_galleries
 from station.quality.evaluation.report.trade_off_chart import trade_off_charts

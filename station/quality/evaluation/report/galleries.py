@@ -8,8 +8,8 @@ from station.quality.evaluation.metrics import FAULT, EvaluatedImage, boxes_over
 from station.quality.evaluation.report.pictures import Box, evaluation_pictures
 from station.quality.evaluation.sample_inspector import FAINT
 from station.quality.reports.document import GalleryImage, ImageGallery
-from station.vision.appearance.file import APPEARANCE
-from station.vision.model_spec import ANOMALY, GOOD
+from station.vision import ANOMALY, GOOD
+from station.vision.appearance import APPEARANCE
 
 CONFIDENT = 0.9
 _MOST_MISTAKES, _MOST_SUSPECTS = 8, 4

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
-from station.domain.errors import InputError
+from station.domain import Array, InputError
 from station.quality.evaluation.metrics import EvaluatedImage, outline
 
 Box = tuple[int, int, int, int]

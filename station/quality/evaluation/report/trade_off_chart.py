@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from station.datasets.scores.metrics import VerdictErrors
-from station.datasets.scores.thresholds import scores_of
+from station.datasets.scores import VerdictErrors, scores_of
 from station.quality.evaluation.evaluating import Evaluation
 from station.quality.reports.charts import BLUE, GREEN, RED, Chart
 from station.quality.reports.document import Translate

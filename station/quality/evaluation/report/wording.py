@@ -4,10 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from station.datasets.scores.confidence_bounds import CONFIDENCE, Proportion, parts_needed
+from station.datasets.scores import CONFIDENCE, Proportion, parts_needed
 from station.quality.evaluation.evaluating import Evaluation
 from station.quality.reports.document import Percentage, format_percent
-from station.vision.model_spec import ANOMALY
+from station.vision import ANOMALY
 
 VERDICT_TERMS = (
     "An escape is a defective image that was accepted. A false reject is a good image sent to reject or rework. "

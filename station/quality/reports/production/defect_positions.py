@@ -9,15 +9,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from station.config.station_file import StationContext
-from station.domain.errors import Fault, OperationError
-from station.store.images.stored_frames import read_stored_image
-from station.store.images.stored_images import stored_images_of
-from station.store.recipe_archive import load_archived_recipe
-from station.store.records.production_counts import stored_defects
-from station.vision.defects.drawing import as_jpeg, draw_defects
-from station.vision.steps.cutting import cut_region
-from station.vision.steps.step import Step
+from station.config import StationContext
+from station.domain import Fault, OperationError
+from station.store import load_archived_recipe
+from station.store.images import read_stored_image, stored_images_of
+from station.store.records import stored_defects
+from station.vision.defects import as_jpeg, draw_defects
+from station.vision.steps import Step, cut_region
 
 MOST_PARTS = 15_000
 MOST_DEFECTS = 40_000

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from station.quality.reports.charts import AMBER, BLUE, INK, Chart, chart_text
 from station.quality.reports.document import Cell, Percentage, Phrase, ReportTable, Translate, format_cell
-from station.store.records.production_counts import CauseCounts
-from station.vision.appearance.file import APPEARANCE
-from station.vision.model_spec import ANOMALY
+from station.store.records import CauseCounts
+from station.vision import ANOMALY
+from station.vision.appearance import APPEARANCE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

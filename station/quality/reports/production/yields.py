@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from station.config.shifts import ShiftSpan
-from station.domain.reasons import Reason
+from station.config import ShiftSpan
+from station.domain import Reason
 from station.quality.reports.document import Cell, Percentage, Phrase, ReportTable
 from station.quality.reports.periods import CountingInterval
-from station.store.records.production_counts import REWORK_RETURNS_WITHIN, ReturnedPart, StoredGap
+from station.store.records import REWORK_RETURNS_WITHIN, ReturnedPart, StoredGap
 
 Counted = Sequence[tuple[CountingInterval, Mapping[tuple[str, str], int]]]
 

@@ -13,8 +13,8 @@ from station.training.batches.sampler import BatchSampler
 from station.training.data.example import TrainingExample
 from station.training.data.scales import scale_for_thin_defects
 from station.training.networks.network import TrainableNetwork
-from station.vision.model_spec import ModelInput
-from station.vision.tasks.segmentation import SegmentationTask
+from station.vision import ModelInput
+from station.vision.tasks import SegmentationTask
 
 _MIN_SCALE_SHARE = 0.5
 """For the paper's size, a region may shrink to this share of the scale that a compact network would keep."""

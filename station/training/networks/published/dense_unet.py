@@ -9,7 +9,7 @@ from timm.layers.cbam import CbamModule
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.domain.errors import InputError
+from station.domain import InputError
 from station.training.batches.full_inputs import Augmentation
 from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone

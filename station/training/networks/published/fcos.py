@@ -15,7 +15,7 @@ from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import top_boxes
 from station.training.networks.published.base import PublishedNetwork
 from station.training.networks.published.resnet import FeaturePyramid, Resnet
-from station.vision.tasks.boxes import BoxesTask
+from station.vision.tasks import BoxesTask
 
 _STRIDES = (8, 16, 32)
 

@@ -19,8 +19,8 @@ from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
 from station.training.networks.published.base import PublishedNetwork
 from station.training.networks.published.resnet import FeaturePyramid, Resnet
-from station.vision.findings.finding import MAX_FINDINGS
-from station.vision.tasks.instances import InstancesTask
+from station.vision.findings import MAX_FINDINGS
+from station.vision.tasks import InstancesTask
 
 _ANCHORS_PX = (8, 16, 32, 64, 128, 256)
 _POOLED_LEVELS = ["P1", "P3", "P4", "P5"]

@@ -18,8 +18,8 @@ from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
 from station.training.networks.published.base import PublishedNetwork
 from station.training.networks.published.resnet import Resnet
-from station.vision.model_spec import GOOD, ModelInput
-from station.vision.tasks.classification import ClassificationTask
+from station.vision import GOOD, ModelInput
+from station.vision.tasks import ClassificationTask
 
 _HEADS = 4
 

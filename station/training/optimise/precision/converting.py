@@ -6,19 +6,16 @@ from pathlib import Path
 
 import onnx
 
-from station.config.station_file import InferenceConfig
-from station.config.yaml_file import write_yaml
-from station.datasets.sample import Sample
-from station.domain.arrays import Array
-from station.domain.errors import CheckFailed, InputError
-from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
-from station.recipe.loading import LoadedRecipe
+from station.config import InferenceConfig, write_yaml
+from station.datasets import Sample
+from station.domain import Array, CheckFailed, InputError
+from station.quality.evaluation import NetworkOutputCache, SampleInspector
+from station.recipe import LoadedRecipe
 from station.training.optimise.precision.float16 import to_float16
 from station.training.optimise.precision.int8 import to_int8
-from station.vision.appearance.file import APPEARANCE_FILE
-from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE, Precision
-from station.vision.models.sealing import seal_model
-from station.vision.runtimes.onnx_runner import ModelRunner, OnnxRunner
+from station.vision.appearance import APPEARANCE_FILE
+from station.vision.models import MANIFEST_FILE, MODEL_FILE, Precision, seal_model
+from station.vision.runtimes import ModelRunner, OnnxRunner
 
 
 class _InputRecorder(NetworkOutputCache):

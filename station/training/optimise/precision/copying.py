@@ -7,21 +7,27 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from station.config.station_file import InferenceConfig
-from station.datasets.sample import Sample
-from station.datasets.scores.thresholds import ScoredImage, part_key
-from station.datasets.training_digests import FOLDS_FOLDER, write_training_digests
-from station.domain.errors import InputError
-from station.inspection.pipeline import Pipeline
-from station.quality.evaluation.comparison import compare_pipelines
-from station.quality.evaluation.evaluating import evaluate
-from station.quality.evaluation.faster_model import describe_images, require_as_good, require_as_much_caught
-from station.quality.evaluation.held_out import ModelCandidate, hold_out, model_candidates
-from station.quality.evaluation.held_out_damage import run_held_out_damage_tests
-from station.quality.evaluation.metrics import scored_of
-from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
-from station.recipe.loading import LoadedRecipe
-from station.system.progress import ProgressListener
+from station.config import InferenceConfig
+from station.datasets import FOLDS_FOLDER, Sample, write_training_digests
+from station.datasets.scores import ScoredImage, part_key
+from station.domain import InputError
+from station.inspection import Pipeline
+from station.quality.evaluation import (
+    ModelCandidate,
+    NetworkOutputCache,
+    SampleInspector,
+    compare_pipelines,
+    describe_images,
+    evaluate,
+    hold_out,
+    model_candidates,
+    require_as_good,
+    require_as_much_caught,
+    run_held_out_damage_tests,
+    scored_of,
+)
+from station.recipe import LoadedRecipe
+from station.system import ProgressListener
 from station.training.optimise.precision.converting import convert
 from station.training.optimise.precision.verdicts import (
     SHIFTS,
@@ -32,8 +38,7 @@ from station.training.optimise.precision.verdicts import (
 )
 from station.training.proposal.output_paths import CARD_FILE, OutputPaths
 from station.training.proposal.proposed_recipe import ProposedRecipe
-from station.vision.models.manifest import MANIFEST_FILE, Precision
-from station.vision.models.model_files import ModelFiles, load_model
+from station.vision.models import MANIFEST_FILE, ModelFiles, Precision, load_model
 
 T = TypeVar("T")
 _CALIBRATION_IMAGES = 100

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from station.domain.arrays import Array
-from station.domain.errors import CheckFailed, InputError
+from station.domain import Array, CheckFailed, InputError
 from station.training.optimise.precision.layers import ConvertibleLayers, drop_unused, set_nodes, tensor_values
 
 # How many of each kind's first inputs are maps or weights. Sums over a map would overflow, and so are not here.

@@ -13,7 +13,7 @@ import onnx
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
-from station.domain.arrays import Array
+from station.domain import Array
 from station.training.optimise.precision.layers import ConvertibleLayers, drop_unused, set_nodes, tensor_values
 
 _KINDS = ["Add", "AveragePool", "Clip", "Concat", "Conv", "MaxPool", "Relu", "Resize", "Slice"]

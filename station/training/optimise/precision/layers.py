@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from onnx import GraphProto, ModelProto, NodeProto, helper
 
-from station.config.station_file import InferenceConfig
-from station.domain.arrays import Array
-from station.domain.errors import InputError
-from station.vision.runtimes.onnx_runner import open_session
+from station.config import InferenceConfig
+from station.domain import Array, InputError
+from station.vision.runtimes import open_session
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from station.datasets.scores.thresholds import ScoredImage
-from station.domain.errors import CheckFailed
+from station.datasets.scores import ScoredImage
+from station.domain import CheckFailed
 
 _MAX_CHANGED_SHARE = 0.02
 SHIFTS = tuple(step / 20 for step in range(1, 11))

@@ -2,13 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
-from station.datasets.sample import Sample
-from station.domain.errors import InputError
-from station.quality.evaluation.evaluating import Evaluation
-from station.quality.evaluation.faster_model import require_as_good
-from station.quality.evaluation.held_out import ModelCandidate, model_candidates
-from station.vision.models.model_files import ModelFiles
-from station.vision.tasks.task import Task
+from station.datasets import Sample
+from station.domain import InputError
+from station.quality.evaluation import Evaluation, ModelCandidate, model_candidates, require_as_good
+from station.vision.models import ModelFiles
+from station.vision.tasks import Task
 
 SLIM_REMEDY = "Keep the model that you have, or give more --steps."
 

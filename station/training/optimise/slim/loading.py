@@ -5,15 +5,14 @@ import torch
 from onnx.numpy_helper import to_array
 from torch import nn
 
-from station.domain.errors import InputError
+from station.domain import InputError
 from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
 from station.training.networks.classifier import Classifier
 from station.training.networks.network import CompactNetwork
 from station.training.optimise.slim.networks import slim_network_for
 from station.training.optimise.slim.pruning import before_each_convolution
-from station.vision.models.model_files import ModelFiles
-from station.vision.models.reference import differing_outputs
+from station.vision.models import ModelFiles, differing_outputs
 
 
 def load_compact_network(files: ModelFiles) -> CompactNetwork:

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.domain.errors import InputError
+from station.domain import InputError
 from station.training.batches.crops import CropSampler
 from station.training.batches.sampler import BatchSampler
 from station.training.data.example import TrainingExample
@@ -21,7 +21,7 @@ from station.training.networks.network import CompactNetwork
 from station.training.networks.segmenter import LOGIT_OFFSET, Segmenter
 from station.training.optimise.slim.cuts import AT8, AT16, AT32, ChannelCut, short_trunk, whole_trunk
 from station.training.optimise.slim.pruning import prune
-from station.vision.models.model_files import ModelFiles
+from station.vision.models import ModelFiles
 
 _PRUNING_IMAGES = 64
 _PRUNING_CROPS, _PRUNING_SIDE = 96, 160

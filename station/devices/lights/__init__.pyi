@@ -1,0 +1,2 @@
+from .controller import LightController as LightController
+from .drivers import open_light as open_light

@@ -1,0 +1,60 @@
+from .arrays import Array as Array, image_size as image_size
+from .errors import (
+    CheckFailed as CheckFailed,
+    Fault as Fault,
+    InputError as InputError,
+    OperationError as OperationError,
+)
+from .frame import CameraFrames as CameraFrames, Frame as Frame, frames_from_pixels as frames_from_pixels
+from .measurement import Measurement as Measurement
+from .plc_interface import (
+    CLOCK_RANGE as CLOCK_RANGE,
+    INTERFACE_VERSION as INTERFACE_VERSION,
+    NO_CHECK as NO_CHECK,
+    REPORT_RANGE as REPORT_RANGE,
+    REPORT_RUN as REPORT_RUN,
+    RESULTS_SHOWN as RESULTS_SHOWN,
+    SERIAL_LENGTH as SERIAL_LENGTH,
+    TRIGGER_RANGE as TRIGGER_RANGE,
+    WORD_ORDER_MARK as WORD_ORDER_MARK,
+    CommandOutcome as CommandOutcome,
+    Notice as Notice,
+    PlcBlock as PlcBlock,
+    PlcCommand as PlcCommand,
+    PlcResult as PlcResult,
+    StationBlock as StationBlock,
+    StationState as StationState,
+    clock_difference as clock_difference,
+)
+from .reasons import Reason as Reason
+from .result import (
+    ACCEPTED as ACCEPTED,
+    Decision as Decision,
+    Defect as Defect,
+    FaultWithDecision as FaultWithDecision,
+    Footprint as Footprint,
+    ImageMetrics as ImageMetrics,
+    InspectionResult as InspectionResult,
+    ReachedLimit as ReachedLimit,
+    Texture as Texture,
+    Verdict as Verdict,
+)
+from .status import (
+    PLC_ACTOR as PLC_ACTOR,
+    STATION_ACTOR as STATION_ACTOR,
+    Actor as Actor,
+    CalibrationStatus as CalibrationStatus,
+    CaptureStatus as CaptureStatus,
+    DeviceHealth as DeviceHealth,
+    DeviceKind as DeviceKind,
+    LineStatus as LineStatus,
+    MasterCheckCause as MasterCheckCause,
+    MasterCheckOutcome as MasterCheckOutcome,
+    MasterResult as MasterResult,
+    MasterStatus as MasterStatus,
+    PartKey as PartKey,
+    RecipeStatus as RecipeStatus,
+    Via as Via,
+    ViewStatus as ViewStatus,
+)
+from .stored_image import CompressedImage as CompressedImage, Outline as Outline

@@ -1,0 +1,10 @@
+from .compression import compress_frame as compress_frame
+from .model_preparation import open_prepared as open_prepared, require_device_used as require_device_used
+from .pipeline import ALL_REGIONS as ALL_REGIONS, Pipeline as Pipeline
+from .reinspection import (
+    OfflineRecipe as OfflineRecipe,
+    PartImages as PartImages,
+    Reinspection as Reinspection,
+    follows_from_images as follows_from_images,
+    reinspect as reinspect,
+)

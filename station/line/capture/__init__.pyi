@@ -1,0 +1,1 @@
+from .session import recipe_for_capture as recipe_for_capture

@@ -1,0 +1,1 @@
+from .studies import GaugeStudyRequest as GaugeStudyRequest, gauge_study as gauge_study

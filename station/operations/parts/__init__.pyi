@@ -1,0 +1,25 @@
+from .export import (
+    export_marked_as_zip as export_marked_as_zip,
+    export_marked_to_folder as export_marked_to_folder,
+    exportable_counts as exportable_counts,
+)
+from .lookup import (
+    PagedSearch as PagedSearch,
+    PartDetails as PartDetails,
+    deadline_reading as deadline_reading,
+    marked_part_as_json as marked_part_as_json,
+    part_details as part_details,
+    records_of_part as records_of_part,
+    search_parts as search_parts,
+    stored_part_by_id as stored_part_by_id,
+    stored_part_for as stored_part_for,
+)
+from .marking import (
+    can_mark as can_mark,
+    defect_classes_for as defect_classes_for,
+    has_size as has_size,
+    loaded_recipe_of as loaded_recipe_of,
+    mark_wrong as mark_wrong,
+    undo_mark as undo_mark,
+)
+from .part_package import package_part_as_zip as package_part_as_zip, package_part_to_folder as package_part_to_folder

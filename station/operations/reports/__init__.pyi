@@ -1,0 +1,1 @@
+from .production_report import build_production_report as build_production_report

@@ -1,0 +1,1 @@
+from .service import check_opcua as check_opcua, serve_opcua as serve_opcua

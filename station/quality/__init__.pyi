@@ -1,0 +1,8 @@
+from .perturbations import defocused as defocused, faded as faded
+from .replay_summary import (
+    NOT_REPLAYED_CAUSES as NOT_REPLAYED_CAUSES,
+    ChangedPart as ChangedPart,
+    NotReplayedCause as NotReplayedCause,
+    ReplaySummary as ReplaySummary,
+    differences as differences,
+)

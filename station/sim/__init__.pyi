@@ -1,0 +1,2 @@
+from .calibration_targets import write_calibration_targets as write_calibration_targets
+from .example_station import create_example_station as create_example_station

@@ -1,0 +1,1 @@
+from .controller import SimulatedLight as SimulatedLight, simulated_lights as simulated_lights

@@ -1,0 +1,2 @@
+from .rendered_set import RenderedSet as RenderedSet
+from .spool import render_spool as render_spool

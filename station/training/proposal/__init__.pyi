@@ -1,0 +1,1 @@
+from .proposed_recipe import ProposedRecipe as ProposedRecipe

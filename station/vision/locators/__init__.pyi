@@ -1,0 +1,3 @@
+from .groove import GrooveLocator as GrooveLocator
+from .locator import Locator as Locator
+from .outline import OutlineLocator as OutlineLocator

@@ -1,0 +1,7 @@
+from .clahe import ClaheStep as ClaheStep
+from .cutting import cut_region as cut_region
+from .frame_size import FrameSizeStep as FrameSizeStep
+from .ignore import IgnoreStep as IgnoreStep
+from .rectangle import RectangleStep as RectangleStep
+from .resize import ResizeStep as ResizeStep
+from .step import Step as Step, StepEffect as StepEffect

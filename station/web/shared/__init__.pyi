@@ -1,0 +1,1 @@
+from .access import may as may, needs as needs
