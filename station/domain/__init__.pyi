@@ -1,4 +1,5 @@
 from .arrays import Array as Array, image_size as image_size
+from .code import Code as Code
 from .errors import (
     CheckFailed as CheckFailed,
     Fault as Fault,
@@ -7,6 +8,7 @@ from .errors import (
 )
 from .frame import CameraFrames as CameraFrames, Frame as Frame, frames_from_pixels as frames_from_pixels
 from .measurement import Measurement as Measurement
+from .pixels import as_8_bit as as_8_bit, as_grey as as_grey
 from .plc_interface import (
     CLOCK_RANGE as CLOCK_RANGE,
     INTERFACE_VERSION as INTERFACE_VERSION,

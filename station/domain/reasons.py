@@ -60,6 +60,13 @@ class Reason(IntEnum):
         "A measurement is outside its tolerance",
         "Look at the record. It names the measurement and its limit",
     )
+    NO_READ = 11, "The code on the part could not be read", "Look at the code. If it is clear, check the light"
+    WRONG_CODE = (
+        12,
+        "The code on the part has the wrong text",
+        "Look at the record. It has the text, and what was expected",
+    )
+    EMPTY_NEST = 13, "A nest of the tray is empty", "Check how the tray is loaded"
 
     DARK = 100, "The picture is too dark", "Check the light, its cable and the lens cap"
     SATURATED = (

@@ -6,9 +6,12 @@ from enum import IntEnum
 from typing import Literal
 
 from station.domain.arrays import Array
+from station.domain.code import Code
 from station.domain.errors import Fault
 from station.domain.measurement import Measurement
 from station.domain.reasons import Reason
+
+MAX_POSITIONS = 16
 
 
 class Verdict(IntEnum):
@@ -122,7 +125,7 @@ class Decision:
     `gate` stands for an image check, and `fault` for anything else that kept a region from being inspected.
     """
 
-    by: Literal["rule", "no_rule", "anomaly", "appearance", "measurement", "defect_count", "gate", "fault"]
+    by: Literal["rule", "no_rule", "anomaly", "appearance", "measurement", "code", "defect_count", "gate", "fault"]
     view: str = ""
     region: str = ""
     number: int | None = None
@@ -161,7 +164,10 @@ class InspectionResult:
     `score` is the highest score that a model gave. It is 0 if no region has a model, and None after a fault.
     There is no `decision` for an accept, or for a fault that belongs to no region.
     `image_metrics` covers every region that was cut out, even if it then failed an image check.
-    `image_metrics` and `measurements` are not stored in the part's record.
+    It is not stored in the part's record.
+
+    If a frame shows several parts, each has its own result in `positions`. This result then has the worst verdict of
+    them and all their defects, but no measurements and no codes of its own.
     """
 
     verdict: Verdict
@@ -172,6 +178,13 @@ class InspectionResult:
     image_metrics: tuple[ImageMetrics, ...] = field(default=(), compare=False, repr=False)
     decision: Decision | None = None
     measurements: tuple[Measurement, ...] = field(default=(), compare=False)
+    codes: tuple[Code, ...] = ()
+    positions: tuple["Position", ...] = ()
+
+    @property
+    def serial(self) -> str:
+        """The serial that a code reader has read on the part, or an empty text."""
+        return next((code.text for code in self.codes if code.is_serial and code.text), "")
 
     @property
     def severity(self) -> tuple[int, bool]:
@@ -193,7 +206,32 @@ class InspectionResult:
             "score": self.score,
             "defects": [defect.as_json() for defect in self.defects],
             "decision": self.decision and self.decision.as_json(),
+            "measurements": [measurement.as_json() for measurement in self.measurements],
+            "codes": [code.as_json() for code in self.codes],
+            "positions": [position.as_json() for position in self.positions],
         }
+
+
+@dataclass(frozen=True)
+class Position:
+    """One of several parts in a frame, or an empty nest of a tray, with its own result.
+
+    `number` counts from 1: the nests in the order of the recipe, or loose parts from left to right. `name` is the
+    nest's name, or the number as text. `box` is x, y, width and height in the frame of the first view.
+    """
+
+    number: int
+    name: str
+    box: tuple[int, int, int, int]
+    result: InspectionResult
+
+    @property
+    def is_empty(self) -> bool:
+        return self.result.reason == Reason.EMPTY_NEST
+
+    def as_json(self) -> dict[str, object]:
+        result = {key: value for key, value in self.result.as_json().items() if key != "positions"}
+        return {"position": self.number, "name": self.name, "box": self.box, "empty": self.is_empty, **result}
 
 
 ACCEPTED = InspectionResult(Verdict.ACCEPT, Reason.OK, score=0.0)

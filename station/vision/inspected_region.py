@@ -32,6 +32,8 @@ class InspectedRegion:
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     earlier_defects: tuple[Defect, ...] = ()
     """The defects that the tools before this one have found in the region."""
+    plc_serial: str | None = None
+    """The serial that the PLC sent with the trigger. It is None for an image file that came without a trigger."""
 
     @property
     def image(self) -> Array:

@@ -28,6 +28,8 @@ class ViewSettings(Section):
     """The gain in the camera's own steps, for ace GigE and racer cameras."""
     pixel_format: PixelFormat = "Mono8"
     """The format that the camera sends. Each format becomes 8-bit grey. The views of one camera must share it."""
+    colour: bool = False
+    """Whether the view is inspected and stored in colour. This needs a Bayer or an RGB `pixel_format`."""
     line_scan: LineScan | None = None
     """The settings of a line-scan camera."""
     lights: Annotated[tuple[LightSetting, ...], Field(max_length=16)] = ()

@@ -48,8 +48,7 @@ def inspect(
         verdict, reason = result.verdict.slug, result.reason
         counts.update([verdict, "fault"] if reason.is_fault else [verdict])
         if json:
-            measurements = [measurement.as_json() for measurement in result.measurements]
-            print_json({"file": str(file), **result.as_json(), "measurements": measurements, **loaded_recipe.as_json()})
+            print_json({"file": str(file), **result.as_json(), **loaded_recipe.as_json()})
         else:
             values = [f"{each.name} {each.value:g} {each.unit}" for each in result.measurements if each.ok]
             score = [f"score {result.score:.3f}"] if loaded_recipe.models and not reason else []

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from station.domain import Array, Fault, Reason, image_size
+from station.domain import Array, Fault, Reason, as_8_bit, as_grey, image_size
 from station.vision.geometry.shapes import mask_of_outlines
 from station.vision.geometry.transforms import rotation, shift_and_scale, transform_points, warp_image
 
@@ -73,6 +74,11 @@ class RegionImage:
     @property
     def size(self) -> tuple[int, int]:
         return image_size(self.image)
+
+    @cached_property
+    def grey(self) -> Array:
+        """The image in 8-bit grey, for all work that needs neither colour nor more depth."""
+        return as_8_bit(as_grey(self.image))
 
     def with_pixels(self, image: Array) -> "RegionImage":
         """The result of a step that changes grey values, but moves no pixel."""

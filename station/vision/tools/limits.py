@@ -45,7 +45,9 @@ def combine_results(results: Sequence[InspectionResult]) -> InspectionResult:
     order = {id(defect): n for n, result in enumerate(results) for defect in result.defects}
     defects.sort(key=lambda defect: (-defect.score, order[id(defect)]))
     score = max((result.score for result in results if result.score is not None), default=None)
-    return replace(deciding, score=score, defects=tuple(defects), measurements=_worst_measurements(results))
+    codes = tuple(code for result in results for code in result.codes)
+    measurements = _worst_measurements(results)
+    return replace(deciding, score=score, defects=tuple(defects), measurements=measurements, codes=codes)
 
 
 def _without_rules(defects: Sequence[Defect], region: InspectedRegion) -> Iterator[InspectionResult]:

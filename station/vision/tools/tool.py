@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from station.config import Name, Section
-from station.domain import Defect, InspectionResult, Measurement
+from station.domain import Code, Defect, InspectionResult, Measurement
 from station.vision.inspected_region import InspectedRegion
 from station.vision.view_settings import ViewSettings
 
@@ -24,6 +24,7 @@ class ToolResult:
 
     measurements: tuple[Measurement, ...] = ()
     defects: tuple[Defect, ...] = ()
+    codes: tuple[Code, ...] = ()
     by_rules: InspectionResult | None = None
 
 
