@@ -11,6 +11,7 @@ from station.system import Stopwatch
 from station.vision.calibration.values import Calibration
 from station.vision.geometry.region_image import MIN_INSPECTED_SHARE, RegionImage
 from station.vision.geometry.shapes import Shape, mask_of_outlines
+from station.vision.overlay import Overlay
 from station.vision.view_settings import ViewSettings
 
 if TYPE_CHECKING:  # Loading a recipe must not import the runtimes.
@@ -34,6 +35,8 @@ class InspectedRegion:
     """The defects that the tools before this one have found in the region."""
     plc_serial: str | None = None
     """The serial that the PLC sent with the trigger. It is None for an image file that came without a trigger."""
+    overlay: Overlay | None = None
+    """Is set only if a picture of the inspection is wanted. The tools then draw their work into it."""
 
     @property
     def image(self) -> Array:
@@ -47,6 +50,8 @@ class InspectedRegion:
         size = self.region_image.size
         if area and not area.lies_within(size):
             raise Fault(Reason.FRAME_MISMATCH, "A tool's area reaches outside the region of {}x{} px.".format(*size))
+        if area and self.overlay:
+            self.overlay.add("search", area.outline)
         mask = mask_of_outlines([area.outline], size, np.eye(3)) if area else np.ones(size[::-1], np.uint8)
         pixels = np.count_nonzero(mask)
         if self.region_image.ignored:

@@ -44,5 +44,9 @@ class MeasuringTool(Tolerance, RecipeTool):
         return ToolResult(measurements=(self.measurement(self.name, self.measure(region), self.unit),))
 
     @property
+    def planned_measurements(self) -> tuple[Measurement, ...]:
+        return (self.measurement(self.name, None, self.unit),)
+
+    @property
     def needs_scale(self) -> bool:
         return self.unit.startswith("mm")

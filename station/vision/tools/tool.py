@@ -50,6 +50,11 @@ class RecipeTool(Section, Tool):
     """The name of the tool's result in messages and records. It must be unique in the region."""
 
     @property
+    def planned_measurements(self) -> tuple[Measurement, ...]:
+        """The measurements that the tool gives for every part, with their units and limits, but without values."""
+        return ()
+
+    @property
     def needs_scale(self) -> bool:
         """Whether the tool measures in millimetres. The recipe then runs only with a calibrated scale."""
         return False
