@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # The parser for the PLC's function block is under the GPL, so it is a tool of the tests and no dependency.
 TEST_TOOLS := blark
 
-.PHONY: bundle demo test lint clean
+.PHONY: bundle demo quick test lint clean
 
 demo: $(VENV)/.line
 	$(BIN)/station demo $(ARGS)
@@ -23,6 +23,9 @@ else
 	$(SIDE_BY_SIDE) $(BIN)/python -m pytest -m "not realtime" -n 3 --dist loadfile --no-loadscope-reorder
 	$(BIN)/python -m pytest -m realtime $(REALTIME_FILES)
 endif
+
+quick: $(VENV)/.dev
+	$(SIDE_BY_SIDE) $(BIN)/python -m pytest -q -m "not slow and not realtime" -n 2 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -13,8 +13,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 REALTIME_FOLDERS = ("devices", "scenarios")
+SLOW_FOLDERS = (
+    *("browser", "cli", "devices", "line/commands", "plant", "scenarios", "store/repair", "training", "web/screens"),
+    *("quality/appearance", "quality/calibration", "quality/damage", "quality/release", "sim/parts"),
+)
 # Files are handed out in order, and a long one that came last would leave the other workers idle.
-LONGEST_FIRST = ("test_tasks.py", "test_teach.py", "test_published.py", "test_run.py")
+LONGEST_FIRST = ("test_tasks.py", "test_training_run.py", "test_slim.py", "test_published.py", "test_run.py")
 
 
 def pytest_addoption(parser):
@@ -22,10 +26,11 @@ def pytest_addoption(parser):
 
 
 def pytest_itemcollected(item):
-    if item.path.relative_to(Path(__file__).parent).parts[0] in REALTIME_FOLDERS and not item.get_closest_marker(
-        "patient"
-    ):
+    folders = {folder.as_posix() for folder in item.path.relative_to(Path(__file__).parent).parents}
+    if folders.intersection(REALTIME_FOLDERS) and not item.get_closest_marker("patient"):
         item.add_marker("realtime")
+    if folders.intersection(SLOW_FOLDERS):
+        item.add_marker("slow")
 
 
 def pytest_collection_modifyitems(items):

@@ -9,7 +9,7 @@ import pytest
 from station.system import atomic_write
 
 PACKAGE = Path(__file__).parents[1] / "station"
-SIMULATED_SERIAL_PORT = PACKAGE / "sim/serial_port.py"
+SIMULATED_SERIAL_PORT = PACKAGE / "sim/lights/serial_port.py"
 POSIX_MODULES = {"curses", "fcntl", "grp", "pty", "pwd", "readline", "resource", "syslog", "termios", "tty"}
 POSIX_NAMES = {
     *("fork", "geteuid", "getuid", "chown", "nice", "setpriority", "killpg", "setsid", "statvfs", "mkfifo", "openpty"),

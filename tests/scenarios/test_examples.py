@@ -48,5 +48,5 @@ def test_the_list_has_own_shipped_and_broken_recipes_and_says_what_each_model_ha
     assert listed["broken"]["problems"] and "does not load" in text
     assert listed["valve-spool"].items() >= {"shipped": False, "number": 7, "rendered_only": False}.items()
     assert listed["spool-scan"].items() >= {"shipped": True, "number": 5, "rendered_only": True}.items()
-    assert "Model spool-scan: segmentation, has seen only rendered parts, an example" in text
+    assert "Model spool-scan: segmentation, trained only on rendered parts, an example" in text
     assert "[bold]mine\\x1b[2J" in text

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.patient
 
 def start_station(folder, *patch):
     (folder / "station1").mkdir()
-    sabotage.sabotaged(lambda: [patch])(folder / "station1", None, None).close()
+    sabotage.sabotaged(lambda: [patch])(SimpleNamespace(folder=folder / "station1"), None, None).close()
 
 
 def test_a_patch_of_a_missing_name_fails_the_test(tmp_path):

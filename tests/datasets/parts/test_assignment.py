@@ -189,14 +189,14 @@ def test_a_part_that_swallows_the_set_is_reported(tmp_path):
     ("folders", "labels", "parts", "said"),
     [
         ("k1 k1 k2 k2 k3 k4", "good pit good pit good good", "001123", "Each of the 4 numbered folders, such as k1,"),
-        ("ok/k1 pit/k1 ok/k2 pit/k2 ok/k3 ok/k4", "good pit good pit good good", "001123", "is kept on one side"),
-        ("d1/k1 d1/k1 d1/k2 d2/k3 d2/k4 d2", "good " * 6, "001234", "is kept on one side"),
+        ("ok/k1 pit/k1 ok/k2 pit/k2 ok/k3 ok/k4", "good pit good pit good good", "001123", "is kept in one fold"),
+        ("d1/k1 d1/k1 d1/k2 d2/k3 d2/k4 d2", "good " * 6, "001234", "is kept in one fold"),
         ("k1 k1 k2 k2 k3 k3", "good " * 6, "012345", None),
         ("k1 k1 k2 k2 k3 k4", "pit pit good good good good", "012345", "nothing to split"),
         ("m1 m1 m2 m2 m3 m4", "m1 m1 m2 m2 m3 m4", "012345", None),
     ],
 )
-def test_numbered_folders_stay_on_one_side(tmp_path, folders, labels, parts, said):
+def test_numbered_folders_stay_in_one_fold(tmp_path, folders, labels, parts, said):
     samples = []
     for n, (folder, label) in enumerate(zip(folders.split(), labels.split(), strict=True)):
         (tmp_path / folder).mkdir(parents=True, exist_ok=True)

@@ -231,7 +231,7 @@ def test_only_a_folder_that_clearly_says_good_is_good(tmp_path, root, labels):
     expected = {f"{folder}/a.png": label for folder, label in labels.items()}
     labelled = read(tmp_path / root, dict.fromkeys(expected, PHOTO))
     assert labels_of(labelled) == expected
-    assert any("leave open" in note for note in labelled.notes) == (None in labels.values())
+    assert any("is not clear" in note for note in labelled.notes) == (None in labels.values())
 
 
 def test_classes_without_a_good_one_are_noted(tmp_path):

@@ -123,6 +123,6 @@ def test_on_rendered_castings_the_warning_comes_before_the_first_wrong_verdict(t
         (101, drift_trial.lamp(0.002), "brightness"),
         (102, drift_trial.lens(0.015), "sharpness"),
     ):
-        first = drift_trial.Belt(context, seed).drifting(limits, drift, 200)
+        first = drift_trial.RenderedProduction(context, seed).drifting(limits, drift, 200)
         assert first["warning"] < first["wrong"] and first["measure"] == measure, first
-    assert drift_trial.alarms(limits, drift_trial.Belt(context, 103).steady(50))["alarms"] == 0
+    assert drift_trial.alarms(limits, drift_trial.RenderedProduction(context, 103).steady(50))["alarms"] == 0

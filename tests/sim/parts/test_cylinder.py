@@ -57,7 +57,7 @@ def test_defects_under_the_limit_are_seen_and_tolerated(kind):
 def test_a_defect_over_the_limit_rejects_also_against_an_edge_or_across_a_shots_side(kind, degrees, offset):
     shots = render_cylinder(degrees, [CylinderDefect(kind, 1.25 * limit_of(kind), degrees, offset)])
     result = judge_shots(RECIPE, shots)
-    assert result.verdict == Verdict.REJECT and result.detail.startswith(kind)
+    assert result.verdict == Verdict.REJECT and result.detail.startswith(f"Rejected: {kind}")
 
 
 def test_the_last_shot_overlaps_the_first():

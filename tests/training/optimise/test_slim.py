@@ -40,7 +40,7 @@ def test_a_slim_copy_is_smaller_as_good_and_knows_what_its_teacher_saw(full, tmp
     assert read_training_digests(result.plan.model_folder) == read_training_digests(teacher.onnx.parent)
 
     monkeypatch.setitem(faster_model.MOST_LOST, "AUROC", -1)
-    with pytest.raises(CheckFailed, match="no model was written"):
+    with pytest.raises(CheckFailed, match="none was written"):
         train(data, tmp_path / "strict", steps=20, hold_out="1", slim_of=teacher)
     assert not any((tmp_path / "strict" / "models").iterdir())
 
