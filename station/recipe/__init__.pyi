@@ -11,6 +11,7 @@ from .kinds import STEP_KINDS as STEP_KINDS
 from .library import (
     RESTORED_FOLDER as RESTORED_FOLDER,
     SHIPPED_FOLDER as SHIPPED_FOLDER,
+    STEP_FILES_FOLDER as STEP_FILES_FOLDER,
     RecipeLibrary as RecipeLibrary,
 )
 from .light_checks import (
@@ -42,4 +43,10 @@ from .station_checks import (
     MAX_WINDOW_SHARE as MAX_WINDOW_SHARE,
     require_recipe_fits_station as require_recipe_fits_station,
     require_views_fit_station as require_views_fit_station,
+)
+from .step_files import (
+    copy_step_files as copy_step_files,
+    find_step_files as find_step_files,
+    read_recipe_and_step_files as read_recipe_and_step_files,
+    with_step_files as with_step_files,
 )

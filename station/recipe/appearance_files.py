@@ -1,15 +1,19 @@
 """Which appearance check belongs to which region."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from station.config import fingerprint
 from station.recipe.schema import Region, View
+from station.recipe.step_files import with_step_files
 from station.vision.appearance import APPEARANCE
 
 
 def picture_hash(region: Region) -> str:
     """A hash of the settings that shape the region image. An appearance check is valid only for the same hash."""
-    return fingerprint(*filter(None, (step.picture_settings for step in region.steps)))
+    # A file counts by its content, so that a copy of the recipe may give it another name.
+    steps = (with_step_files(step, lambda file: replace(file, name=file.sha256)) for step in region.steps)
+    return fingerprint(*filter(None, (step.picture_settings for step in steps)))
 
 
 def released_appearance_path(folder: Path, recipe: str, view: View, region: Region) -> Path:

@@ -1,4 +1,4 @@
-"""Finding recipes, models and calibrations by name, in a station's folder or among the shipped ones."""
+"""Finding recipes and the files that they use by name, in a station's folder or among the shipped ones."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +12,12 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 SHIPPED_FOLDER = _PACKAGE / "shipped" if (_PACKAGE / "shipped" / "recipes").is_dir() else _PACKAGE.parent
 """The folder with the shipped examples. It lies inside the installed package, or is the root of a checkout."""
 RESTORED_FOLDER = "restored"
+STEP_FILES_FOLDER = "patterns"
 
 
 @dataclass(frozen=True)
 class RecipeLibrary:
-    """Finds files in a folder that has `recipes`, `models` and `calibration` in it. Relative paths start at `base`."""
+    """Finds files in the folders `recipes`, `models`, `calibration` and `patterns`. Relative paths start at `base`."""
 
     root: Path
     base: Path
@@ -50,26 +51,29 @@ class RecipeLibrary:
     def calibration(self, name: str) -> Path:
         return self._find("calibration", name, name, "calibration/{}.yaml")
 
-    def restored(self, what: str, name: str) -> Path:
-        """Where a restore puts a model or a calibration that lay outside the folder, without changing any recipe."""
-        return (
-            self.root
-            / RESTORED_FOLDER
-            / fingerprint(what, name)
-            / (MANIFEST_FILE if what == "model" else f"{what}.yaml")
-        )
+    def step_file(self, name: str) -> Path:
+        """A PNG file in the library's folder may be named without its ending."""
+        return self._find("file", name, name, f"{STEP_FILES_FOLDER}/{{}}", f"{STEP_FILES_FOLDER}/{{}}.png")
 
-    def _find(self, what: str, name: str, as_path: str, layout: str) -> Path:
-        own, shipped = (root / layout.format(name) for root in (self.root, SHIPPED_FOLDER))
-        places = [own, self.restored(what, name), self.base / as_path, shipped]
+    def restored(self, what: str, name: str) -> Path:
+        """Where a restore puts a file of a recipe that lay outside the folder, without changing the recipe."""
+        file = {"model": MANIFEST_FILE, "calibration": "calibration.yaml"}.get(what, what)
+        return self.root / RESTORED_FOLDER / fingerprint(what, name) / file
+
+    def _find(self, what: str, name: str, as_path: str, *layouts: str) -> Path:
+        own, shipped = ([root / layout.format(name) for layout in layouts] for root in (self.root, SHIPPED_FOLDER))
+        places = [*own, self.restored(what, name), self.base / as_path, *shipped]
         if found := next((place for place in places if place.is_file()), None):
             return found
         known = {
-            path.parent.name if path.name == MANIFEST_FILE else path.stem: path
+            path.parent.name if path.name == MANIFEST_FILE else path.name.removesuffix(".yaml"): path
             for root in (SHIPPED_FOLDER, self.root)
-            for path in root.glob(layout.format("*"))
+            for path in root.glob(layouts[0].format("*"))
         }
         problem = f"no {what} {name!r}: it is not a path, nor one of {', '.join(sorted(known))}"
+        if what == "file":
+            problem = f"there is no file {name!r} in {self.root / STEP_FILES_FOLDER}, nor at {self.base / as_path}"
+            problem += f". These files can be named: {', '.join(sorted(known))}" if known else ""
         if rendered := sorted(name for name, path in known.items() if _rendered_only(what, path)):
             problem += f" (trained only on rendered parts: {', '.join(rendered)})"
         raise InputError(problem)

@@ -1,4 +1,4 @@
-"""Loading a recipe together with the models, calibrations and appearance checks that it uses."""
+"""Loading a recipe together with the models, calibrations, appearance checks and other files that it uses."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,9 +11,11 @@ from station.recipe.appearance_files import picture_hash, released_appearance_pa
 from station.recipe.library import RecipeLibrary
 from station.recipe.rule_checks import master_problems, rule_problems, tool_problems
 from station.recipe.schema import Recipe, Region, View
+from station.recipe.step_files import find_step_files, read_recipe_and_step_files
 from station.vision.appearance import AppearanceFile
 from station.vision.calibration import Calibration, calibration_name, measured_calibration_path
 from station.vision.models import AppearanceEntry, ModelFiles, load_model
+from station.vision.steps import StepFile
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,19 @@ class LoadedRecipe:
     def version(self) -> str:
         """The recipe version: a hash that changes with anything that can change a verdict."""
         manifests = [files.manifest.version for files in self.models.values()]
+        calibrations = self.calibration_versions.values()
         return fingerprint(
-            self.recipe.version, *manifests, *self.calibration_versions.values(), *self.appearance_versions
+            self.recipe.version, *manifests, *calibrations, *self.appearance_versions, *self.step_file_versions
         )
+
+    @cached_property
+    def step_files(self) -> dict[str, StepFile]:
+        """The files that the recipe's steps name, by their names."""
+        return find_step_files(self.recipe)
+
+    @property
+    def step_file_versions(self) -> list[str]:
+        return [file.sha256 for file in self.step_files.values()]
 
     @cached_property
     def appearance_versions(self) -> list[str]:
@@ -190,7 +202,7 @@ def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = Fa
     `name` is the recipe's name, if the file is a draft with another name.
     """
     file = YamlFile(path)
-    recipe = file.read(Recipe)
+    recipe = read_recipe_and_step_files(file)
     library = RecipeLibrary.around(path)
     home, name = home or station_folder_for(path), name or path.stem
     models: dict[str, ModelFiles] = {}

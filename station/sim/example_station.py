@@ -34,7 +34,7 @@ inference:
 
 def create_example_station(folder: Path) -> list[LoadedRecipe]:
     """Returns the station's recipes. The emulator cannot scan lines, so a line scan is not among them."""
-    copied = ("recipes", "models", "calibration")
+    copied = [name for name in ("recipes", "models", "calibration", "patterns") if (SHIPPED_FOLDER / name).is_dir()]
     if taken := [name for name in (STATION_FILE, "images", *copied) if (folder / name).exists()]:
         raise InputError(f"{folder}: the folder already holds {', '.join(taken)}. Choose a new folder")
     for name in copied:

@@ -9,11 +9,12 @@ from typing import Any
 
 from station.config import Section, StationContext
 from station.domain import InputError, OperationError
-from station.recipe import LoadedRecipe, Recipe
+from station.recipe import LoadedRecipe, Recipe, with_step_files
 from station.system import write_atomically
 from station.vision.appearance import AppearanceFile
 from station.vision.calibration import Calibration
 from station.vision.models import Manifest, ModelFiles, read_onnx
+from station.vision.steps import StepFile
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +23,9 @@ def archive_recipe(context: StationContext, loaded_recipe: LoadedRecipe) -> None
     """Writes the files of this version that are missing or damaged. Raises InputError or OSError."""
     for files in loaded_recipe.models.values():
         _archive_model(context, files.onnx, files.manifest.sha256)
-    for check in loaded_recipe.appearance_files:
-        if not matches_checksum(_file_by_checksum(context, check.sha256)):
-            _write(_file_by_checksum(context, check.sha256), check.read())
+    for file in _other_files(loaded_recipe):
+        if not matches_checksum(_file_by_checksum(context, file.sha256)):
+            _write(_file_by_checksum(context, file.sha256), file.read())
     entry = archived_recipe_file(context, loaded_recipe.version)
     content = {
         "name": loaded_recipe.name,
@@ -33,6 +34,8 @@ def archive_recipe(context: StationContext, loaded_recipe: LoadedRecipe) -> None
         "calibrations": {name: section_values(calibration) for name, calibration in loaded_recipe.calibrations.items()},
         "appearances": [[*place, check.sha256] for place, check in sorted(loaded_recipe.appearances.items())],
     }
+    if loaded_recipe.step_files:
+        content["step_files"] = {name: file.sha256 for name, file in loaded_recipe.step_files.items()}
     data = json.dumps(content, indent=1).encode()
     if not entry.is_file() or entry.read_bytes() != data:
         write_atomically(entry, data)
@@ -52,7 +55,10 @@ def load_archived_recipe(context: StationContext, version: str) -> LoadedRecipe:
         manifests = {name: Manifest.model_validate(values) for name, values in content["manifests"].items()}
         loaded_recipe = LoadedRecipe(
             content["name"],
-            Recipe.model_validate(content["recipe"]),
+            with_step_files(
+                Recipe.model_validate(content["recipe"]),
+                lambda file: _step_file(context, file.name, content["step_files"][file.name]),
+            ),
             {name: _model(context, manifest) for name, manifest in manifests.items()},
             {name: Calibration.model_validate(values) for name, values in content["calibrations"].items()},
             {
@@ -68,7 +74,7 @@ def load_archived_recipe(context: StationContext, version: str) -> LoadedRecipe:
 
 
 def load_and_verify_archived_recipe(context: StationContext, version: str) -> LoadedRecipe:
-    """Loads a version, and also compares its models and appearance checks with their checksums."""
+    """Loads a version, and also compares its models and other files with their checksums."""
     loaded_recipe = load_archived_recipe(context, version)
     if damaged := [file for file in archived_files(context, loaded_recipe)[1:] if not matches_checksum(file)]:
         raise OperationError("not_archived", f"{damaged[0]} is missing, or has been changed since it was archived")
@@ -84,6 +90,15 @@ def _appearance_file(context: StationContext, sha256: str) -> AppearanceFile:
     return AppearanceFile(_file_by_checksum(context, sha256), sha256)
 
 
+def _step_file(context: StationContext, name: str, sha256: str) -> StepFile:
+    return StepFile(name, sha256, _file_by_checksum(context, sha256))
+
+
+def _other_files(loaded_recipe: LoadedRecipe) -> list[AppearanceFile | StepFile]:
+    """All files of the version besides its models."""
+    return [*loaded_recipe.appearance_files, *loaded_recipe.step_files.values()]
+
+
 def archived_versions(context: StationContext) -> list[str]:
     """The versions that have a recipe file in the archive, even a damaged one."""
     return [path.stem for path in archived_recipe_file(context, "any").parent.glob("[0-9a-f]" * 16 + ".json")]
@@ -92,7 +107,7 @@ def archived_versions(context: StationContext) -> list[str]:
 def archived_files(context: StationContext, loaded_recipe: LoadedRecipe) -> list[Path]:
     """The files of this version in the archive. The recipe's own file comes first."""
     hashes = [each.manifest.sha256 for each in loaded_recipe.models.values()]
-    hashes += [check.sha256 for check in loaded_recipe.appearance_files]
+    hashes += [file.sha256 for file in _other_files(loaded_recipe)]
     return [
         archived_recipe_file(context, loaded_recipe.version),
         *(_file_by_checksum(context, sha256) for sha256 in hashes),

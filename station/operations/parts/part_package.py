@@ -4,13 +4,13 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from station.config import STATION_FILE, StationContext, as_yaml, fingerprint
 from station.operations.parts.lookup import part_details
 from station.operations.parts.zip_stream import stream_zip
-from station.recipe import LoadedRecipe, released_appearance_path
+from station.recipe import STEP_FILES_FOLDER, LoadedRecipe, released_appearance_path, with_step_files
 from station.store import load_and_verify_archived_recipe, section_values
 from station.system import encode_image, require_empty
 from station.vision.appearance import APPEARANCE_FILE
@@ -25,7 +25,7 @@ _README = """Part {part.part_id}, record {part.id}: {outcome}, by version {part.
 record.json  the record
 frames/      what the cameras delivered, without loss
 found/       the same, or else the compressed images, with the defects drawn
-recipes/, models/, calibration/, appearance/  the recipe version that inspected it
+recipes/, models/, calibration/, patterns/, appearance/  the recipe version that inspected it
 
 {advice}
 """
@@ -85,7 +85,9 @@ def _gather(context: StationContext, record: int) -> PartPackage:
 
 
 def _recipe_file(loaded_recipe: LoadedRecipe) -> bytes:
-    values = section_values(loaded_recipe.recipe)
+    values = section_values(
+        with_step_files(loaded_recipe.recipe, lambda file: replace(file, name=_safe_file_name(file.name)))
+    )
     for view in values["views"]:
         if "calibration" in view:
             view["calibration"] = _safe_file_name(view["calibration"])
@@ -102,6 +104,8 @@ def _named_files(loaded_recipe: LoadedRecipe, recipe: str) -> Iterator[tuple[str
         yield f"models/{_safe_file_name(name)}/{MANIFEST_FILE}", as_yaml(section_values(model.manifest))
         if model.appearance:
             yield f"models/{_safe_file_name(name)}/{APPEARANCE_FILE}", model.appearance.read()
+    for name, file in loaded_recipe.step_files.items():
+        yield f"{STEP_FILES_FOLDER}/{_safe_file_name(name)}", file.read()
     for view in loaded_recipe.recipe.views:
         for region in view.regions:
             if check := loaded_recipe.appearances.get((view.name, region.name)):

@@ -95,7 +95,7 @@ def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, A
         detail = f"{file.path}: The file cannot be rewritten with its comments. Edit it by hand."
         raise OperationError("edit_by_hand", detail) from error
     after = _load(file, text)
-    if any(after.recipe.views[int(key[1])].regions[int(key[3])] != new for key in places):
+    if new is None or any(_written(after.recipe.views[int(key[1])].regions[int(key[3])]) != wanted for key in places):
         raise OperationError("edit_by_hand", f"{file.path}: This change would break its YAML anchors. Edit it by hand.")
     return RecipeDraft(file, text, before, after)
 

@@ -9,6 +9,7 @@ from station.recipe import (
     LoadedRecipe,
     MasterCheckSettings,
     RecipeLibrary,
+    copy_step_files,
     load_recipe,
     released_appearance_path,
 )
@@ -28,8 +29,9 @@ def copy_with_examples(folder: Path, first: LoadedRecipe, masters: MasterCheckSe
 
 
 def copy_recipe(folder: Path, loaded_recipe: LoadedRecipe, masters: MasterCheckSettings | None) -> Path:
-    """Copies a recipe and its calibrations, so that no change reaches the original. The models are not copied."""
-    data = loaded_recipe.recipe.model_copy(update={"masters": masters}).model_dump(mode="json", exclude_defaults=True)
+    """Copies a recipe and its files, so that no change reaches the original. The models are not copied."""
+    recipe = copy_step_files(loaded_recipe.recipe, RecipeLibrary(folder, folder / "recipes"))
+    data = recipe.model_copy(update={"masters": masters}).model_dump(mode="json", exclude_defaults=True)
     for view, written in zip(loaded_recipe.recipe.views, data["views"], strict=True):
         # Another recipe may have an area camera of the same name.
         written["camera"] += "-scan" if view.line_scan else ""

@@ -215,6 +215,7 @@ def setup_hash(context: StationContext, loaded_recipe: LoadedRecipe) -> str:
         loaded_recipe.recipe.version,
         *manifests,
         *loaded_recipe.appearance_versions,
+        *loaded_recipe.step_file_versions,
         equipment_hash(context, loaded_recipe),
     )
 
@@ -222,4 +223,5 @@ def setup_hash(context: StationContext, loaded_recipe: LoadedRecipe) -> str:
 def recipe_and_models_hash(loaded_recipe: LoadedRecipe) -> str:
     """A hash of the recipe and its models, without the recipe's name, number, calibration and camera."""
     manifests = (files.manifest.version for files in loaded_recipe.models.values())
-    return fingerprint(loaded_recipe.recipe.model_dump_json(exclude={"number"}, exclude_defaults=True), *manifests)
+    keys = loaded_recipe.recipe.model_dump_json(exclude={"number"}, exclude_defaults=True)
+    return fingerprint(keys, *manifests, *loaded_recipe.step_file_versions)

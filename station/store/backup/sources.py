@@ -8,13 +8,23 @@ from pathlib import Path
 
 from station.config import STATION_FILE, Key, StationContext, YamlFile, fingerprint
 from station.domain import InputError
-from station.recipe import RESTORED_FOLDER, Recipe, RecipeLibrary, View, load_recipe, released_appearance_path
+from station.recipe import (
+    RESTORED_FOLDER,
+    STEP_FILES_FOLDER,
+    Recipe,
+    RecipeLibrary,
+    View,
+    find_step_files,
+    load_recipe,
+    read_recipe_and_step_files,
+    released_appearance_path,
+)
 from station.store.backup.contents import stays_inside
 from station.vision.appearance import APPEARANCE, APPEARANCE_FILE
 from station.vision.calibration import calibration_name, measured_calibration_path
 from station.vision.models import MODEL_FILE, weights_files
 
-_FOLDERS = ("recipes", "models", "calibration", APPEARANCE, RESTORED_FOLDER)
+_FOLDERS = ("recipes", "models", "calibration", STEP_FILES_FOLDER, APPEARANCE, RESTORED_FOLDER)
 PATH_KEYS = {"features", "images", "certificate", "key", "ca", "password_file"}
 
 
@@ -96,11 +106,12 @@ def _needed_by(context: StationContext, recipe: BackupSource) -> Iterator[Backup
                 return BackupSource(path, Path(place))
         return BackupSource(path, RecipeLibrary(root, root).restored(what, name))
 
-    try:
-        views = YamlFile(recipe.path).read(Recipe).views
-    except InputError:
+    if (keys := _read_if_possible(recipe.path)) is None:
         return  # a station with a broken recipe must still be backed up
-    for view in views:
+    for name in find_step_files(keys):
+        with suppress(InputError):
+            yield placed("file", name, here.step_file(name))
+    for view in keys.views:
         if not stays:
             yield from map(BackupSource, *(_measured_files(each, recipe.path.stem, view) for each in (here.root, root)))
         with suppress(InputError):
@@ -108,11 +119,24 @@ def _needed_by(context: StationContext, recipe: BackupSource) -> Iterator[Backup
                 yield placed("calibration", view.calibration, here.calibration(view.calibration))
         for name in (name for region in view.regions for name in region.models):
             with suppress(InputError):
-                yield (manifest := placed("model", name, here.manifest(name)))
-                yield BackupSource(manifest.path.with_name(APPEARANCE_FILE), manifest.place.with_name(APPEARANCE_FILE))
-                yield (model := BackupSource(manifest.path.with_name(MODEL_FILE), manifest.place.with_name(MODEL_FILE)))
-                for file in weights_files(model.path):
-                    yield BackupSource(file, model.place.parent / file.relative_to(model.path.parent))
+                yield from _model_files(placed("model", name, here.manifest(name)))
+
+
+def _model_files(manifest: BackupSource) -> Iterator[BackupSource]:
+    yield manifest
+    yield BackupSource(manifest.path.with_name(APPEARANCE_FILE), manifest.place.with_name(APPEARANCE_FILE))
+    yield (model := BackupSource(manifest.path.with_name(MODEL_FILE), manifest.place.with_name(MODEL_FILE)))
+    for file in weights_files(model.path):
+        yield BackupSource(file, model.place.parent / file.relative_to(model.path.parent))
+
+
+def _read_if_possible(recipe: Path) -> Recipe | None:
+    """The steps' files are read too if they can be, because the name of an appearance check depends on them."""
+    with suppress(InputError):
+        return read_recipe_and_step_files(YamlFile(recipe))
+    with suppress(InputError):
+        return YamlFile(recipe).read(Recipe)
+    return None
 
 
 def _measured_files(folder: Path, recipe: str, view: View) -> list[Path]:

@@ -20,9 +20,13 @@ from station.recipe import (
     Region,
     View,
     calibration_for_view,
+    copy_step_files,
     find_calibration,
+    find_step_files,
+    read_recipe_and_step_files,
     station_folder_for,
     views_share_correction,
+    with_step_files,
 )
 from station.training.proposal.rule_transfer import transfer_rules
 from station.vision.calibration import Calibration, ShadingCorrection, calibration_name, measured_calibration_path
@@ -54,7 +58,7 @@ class ProposedRecipe:
         cls, path: Path | None, region: str | None, blank: Recipe | None = None, station: Path | None = None
     ) -> "ProposedRecipe":
         """Start from a recipe file, from the views of a capture (`blank`) in a `station`'s folder, or from nothing."""
-        recipe = YamlFile(path).read(Recipe) if path else blank or Recipe.model_validate(_DEFAULT_RECIPE)
+        recipe = read_recipe_and_step_files(YamlFile(path)) if path else blank or Recipe.model_validate(_DEFAULT_RECIPE)
         places = {
             f"{view.name}/{each.name}": (v, r)
             for v, view in enumerate(recipe.views)
@@ -119,7 +123,7 @@ class ProposedRecipe:
         needed = min(MAX_DEADLINE_MS, 100 * math.ceil(_DEADLINE_FACTOR * region_ms * len(self.places) / 100))
         if needed <= max(100, self.recipe.deadline_ms):
             return self
-        return replace(self, recipe=Recipe.model_validate({**self._as_data(), "deadline_ms": needed}))
+        return self._from_data({**self._as_data(), "deadline_ms": needed})
 
     def single_region(self, files: ModelFiles) -> LoadedRecipe:
         """A recipe with only this region and this model, which is what training measures."""
@@ -137,8 +141,9 @@ class ProposedRecipe:
             raise InputError(f"--name {name}: another region names a missing model of that name. Choose another name")
 
     def write(self, path: Path, *, beside: bool) -> None:
-        """Write the recipe. Its other models and calibrations are copied too, unless they are found from there."""
-        home, recipe = RecipeLibrary.around(path), self._as_data()
+        """Write the recipe. Its other models and its other files are copied too, unless they are found from there."""
+        home = RecipeLibrary.around(path)
+        recipe = replace(self, recipe=copy_step_files(self.recipe, home))._as_data()
         taken = {_number_of(other) for other in home.recipes()}
         if self.recipe.number in taken:
             taken |= {_number_of(other) for other in home.named_recipes()}
@@ -177,7 +182,12 @@ class ProposedRecipe:
         recipe = self._as_data()
         for region in self._regions_in(recipe):
             region.update(settings)
-        return replace(self, recipe=Recipe.model_validate(recipe))
+        return self._from_data(recipe)
+
+    def _from_data(self, recipe: dict[str, Any]) -> "ProposedRecipe":
+        files = find_step_files(self.recipe)
+        loaded = with_step_files(Recipe.model_validate(recipe), lambda file: files.get(file.name, file))
+        return replace(self, recipe=loaded)
 
     def _regions_in(self, recipe: dict[str, Any]) -> list[dict[str, Any]]:
         return [recipe["views"][v]["regions"][r] for v, r in self.places]

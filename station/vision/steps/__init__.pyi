@@ -5,3 +5,4 @@ from .ignore import IgnoreStep as IgnoreStep
 from .rectangle import RectangleStep as RectangleStep
 from .resize import ResizeStep as ResizeStep
 from .step import Step as Step, StepEffect as StepEffect
+from .step_file import SectionWithFiles as SectionWithFiles, StepFile as StepFile

@@ -4,9 +4,9 @@ from abc import abstractmethod
 from enum import Enum, auto
 from typing import ClassVar
 
-from station.config import Section
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.shapes import Shape
+from station.vision.steps.step_file import SectionWithFiles
 
 
 class StepEffect(Enum):
@@ -30,7 +30,7 @@ class StepEffect(Enum):
         return self in (StepEffect.LOCATE, StepEffect.CROP)
 
 
-class Step(Section):
+class Step(SectionWithFiles):
     """One entry of a region's `steps`. The steps run in order, each on the image that the one before it made."""
 
     step: str
