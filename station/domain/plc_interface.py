@@ -14,6 +14,13 @@ REPORT_RANGE = 2**12
 """The register `refusal` holds a code times this, plus the remainder of a trigger number."""
 REPORT_RUN = 15
 """With this code, the remainder is that of the run number to which the following reports belong."""
+MAX_VALUES = 16
+CODE_BYTES = 100
+OTHER_CLASS = 2**16 - 1
+"""The class number of a defect whose class has no number in the recipe."""
+NOT_MEASURED = -(2**31)
+VALUE_TOO_HIGH = 2**31 - 1
+VALUE_TOO_LOW = -VALUE_TOO_HIGH
 
 
 class PlcCommand(IntEnum):

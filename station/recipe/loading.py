@@ -9,6 +9,7 @@ from station.config import STATION_FILE, Key, StationConfig, YamlFile, fingerpri
 from station.domain import InputError, OperationError
 from station.recipe.appearance_files import picture_hash, released_appearance_path
 from station.recipe.library import RecipeLibrary
+from station.recipe.plc_checks import plc_output_problems
 from station.recipe.rule_checks import master_problems, rule_problems, tool_problems
 from station.recipe.schema import Recipe, Region, View
 from station.recipe.step_files import find_step_files, read_recipe_and_step_files
@@ -229,7 +230,8 @@ def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = Fa
             )
             if check := next(filter(Path.is_file, fitted), None):
                 appearances[view.name, region.name] = AppearanceFile.found_at(check)
-    problems = problems or master_problems(recipe, (files.manifest for files in models.values()))
+    manifests = [files.manifest for files in models.values()]
+    problems = problems or [*master_problems(recipe, manifests), *plc_output_problems(recipe, manifests)]
     if problems:
         raise InputError(*(file.problem(key, message) for key, message in problems))
     return LoadedRecipe(name, recipe, models, calibrations, appearances)

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from station.config import Name, Section, Text
 from station.domain import InputError
 from station.recipe.kinds import AnyStep, AnyTool
+from station.recipe.plc_outputs import PlcOutputs
 from station.vision import ViewSettings
 from station.vision.checks import ImageCheckLimits
 from station.vision.defects import Edge, Rule, RuleSet, Score
@@ -204,6 +205,8 @@ class Recipe(Section):
     """When the line stops for a person."""
     masters: MasterCheckSettings | None = None
     """The master parts that must be checked before the line is ready."""
+    plc: PlcOutputs | None = None
+    """The class numbers, the measurements and the code that the PLC gets with each verdict."""
     views: Annotated[tuple[View, ...], Field(min_length=1, max_length=32)]
     """The pictures of each part. The views of one camera are taken in this order."""
 
