@@ -6,7 +6,7 @@ from pathlib import Path
 from station.config import STATION_FILE
 from station.domain import InputError
 from station.recipe import SHIPPED_FOLDER, LoadedRecipe, RecipeLibrary, load_recipe
-from station.sim.parts.rendered_set import RenderedSet
+from station.sim.parts.rendered_set import TRUTH_FILE, RenderedSet
 from station.system import PARTS_FILE
 
 _PARTS = 10
@@ -44,7 +44,8 @@ def create_example_station(folder: Path) -> list[LoadedRecipe]:
         if any(view.line_scan for view in load_recipe(file).recipe.views):
             file.unlink()
     list(RenderedSet.of(library.recipe("valve-spool")).write(folder / "images", _PARTS, masks=False))
-    # The emulator would take it for a picture.
-    (folder / "images" / PARTS_FILE).unlink()
+    # The emulator would take these for pictures.
+    for table in (PARTS_FILE, TRUTH_FILE):
+        (folder / "images" / table).unlink()
     (folder / STATION_FILE).write_text(_STATION_FILE, "utf-8")
     return [load_recipe(file) for file in library.recipes()]

@@ -1,6 +1,6 @@
 """Renders injector valve spools as a Mono8 camera sees them under a strobe, good or with one class of defect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import cv2
@@ -9,16 +9,20 @@ from numpy.random import Generator
 
 from station.domain import Array
 from station.sim.parts.defects import PAINTERS, PATCH, stamp
-from station.sim.parts.renderer import RenderedView, Renderer
+from station.sim.parts.renderer import PartTruth, RenderedView, Renderer, deserved_verdict
 from station.sim.parts.texture import bell, grain, ramp
+from station.vision import GOOD
 
 DEFECTS = ("clamp_mark", "corrosion", "dirt", "roughness", "scratch")
+UNDERSIZE = "undersize"
+REWORKED = ("roughness",)
 FRAME_SIZE = (2448, 2048)  # width, height
 MM_PER_PIXEL = 0.02
 
 LENGTH, DIAMETER = 992, 608
 _CANVAS = (624, 1008)  # rows, columns: the part lying level, with a little room around it
 _BORDER = 64
+_EDGE_RAMP = (-0.5, 0.9)  # how far inside the profile the part begins to cover a pixel, and covers all of it
 _MAX_TILT_DEGREES = 25
 # Both stay well above the grey of 40 that separates part from ground, sensor noise included.
 _DARKEST_STEEL, _DARKEST_MARK = 64, 48
@@ -35,16 +39,23 @@ class SpoolProfile:
 
 
 def render_spool(seed: int, defect: str | None = None) -> tuple[Array, Array]:
-    """One frame and its defect mask (255 on the defect), both uint8.
+    """One frame and its defect mask (255 on the defect), both uint8."""
+    view = _render_view(seed, defect)
+    return view.frame, view.mask
 
-    The seed alone fixes the part, its place and the noise, so a defective frame is the same seed's good frame
-    with one to three marks added.
+
+def _render_view(seed: int, defect: str | None) -> RenderedView:
+    """The seed alone fixes the part, its place and the noise.
+
+    So a defective frame is the same seed's good frame with one to three marks added, or with a smaller diameter.
     """
     rng = np.random.default_rng(seed)
-    profile = turned_profile(rng)
+    profile = good = turned_profile(rng)
+    if defect == UNDERSIZE:
+        profile = replace(good, radius=good.radius - np.random.default_rng([seed, 0, 1]).uniform(3, 6))
     outline = _outline(profile)
     steel = _good_surface(rng, profile)
-    damage = add_defects(seed, defect, steel)
+    damage = _outline(good) - outline if defect == UNDERSIZE else add_defects(seed, defect, steel)
 
     frame = _ground(rng)
     mask = np.zeros_like(frame)
@@ -57,8 +68,10 @@ def render_spool(seed: int, defect: str | None = None) -> tuple[Array, Array]:
     shot_noise = rng.standard_normal(steel.shape, dtype=np.float32) * (0.8 + 0.007 * steel)
     frame[area] = np.clip(frame[area] * (1 - outline) + (steel + shot_noise) * outline + 0.5, 0, 255)
     if defect is not None:
-        mask[area][(cv2.warpAffine(damage, pose, size) > 0.4) & (outline > 0.99)] = 255
-    return frame, mask
+        mask[area][(cv2.warpAffine(damage, pose, size) > 0.4) & ((outline > 0.99) | (defect == UNDERSIZE))] = 255
+    diameter = 2 * float(profile.radius.max() - np.mean(_EDGE_RAMP)) * MM_PER_PIXEL
+    truth = PartTruth(defect or GOOD, deserved_verdict(defect, REWORKED), {"diameter": diameter})
+    return RenderedView(frame, mask, (truth,))
 
 
 def _offsets(count: int) -> Array:
@@ -80,7 +93,7 @@ def turned_profile(rng: Generator) -> SpoolProfile:
 def _outline(profile: SpoolProfile) -> Array:
     """How much of each canvas pixel the part covers."""
     inside = np.minimum(profile.radius - np.abs(_offsets(_CANVAS[0]))[:, None], profile.to_end)
-    return ramp(inside, -0.5, 0.9)
+    return ramp(inside, *_EDGE_RAMP)
 
 
 def _good_surface(rng: Generator, profile: SpoolProfile) -> Array:
@@ -174,4 +187,4 @@ def _place(rng: Generator) -> tuple[Array, tuple[slice, slice]]:
     return pose, (slice(top, top + height), slice(left, left + width))
 
 
-SPOOL = Renderer("spool", DEFECTS, lambda seed, defect: [RenderedView(*render_spool(seed, defect))])
+SPOOL = Renderer("spool", DEFECTS, lambda seed, defect: [_render_view(seed, defect)], REWORKED, (UNDERSIZE,))
