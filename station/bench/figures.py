@@ -45,7 +45,7 @@ def stage_times(database: Path, answers: Sequence[PlcPartResult]) -> dict[str, d
 
 def describe_workload(loaded_recipe: LoadedRecipe, workload: Workload) -> dict[str, Any]:
     parts = workload.parts
-    rows, columns = parts[0].frames[loaded_recipe.recipe.views[0].name].shape
+    rows, columns = parts[0].frames[loaded_recipe.recipe.views[0].name].shape[:2]
     return {
         "different_parts": len(parts),
         "first_frame": f"{columns}x{rows}",
@@ -55,6 +55,9 @@ def describe_workload(loaded_recipe: LoadedRecipe, workload: Workload) -> dict[s
 
 
 def network_share(stages: dict[str, Any]) -> dict[str, float]:
+    """Compare the cycle with the network's time. A recipe that has only tools gives no such figures."""
+    if "network" not in stages:
+        return {}
     cycle_ms, network_ms = stages["trigger_to_plc"]["p50"], stages["network"]["p50"]
     return {
         "cycle_over_network": round(cycle_ms / network_ms, 2),

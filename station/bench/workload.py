@@ -8,7 +8,7 @@ from itertools import count, cycle
 import cv2
 import numpy as np
 
-from station.domain import Array, InputError, InspectionResult, Verdict, frames_from_pixels
+from station.domain import Array, InputError, InspectionResult, Verdict, as_8_bit, as_grey, frames_from_pixels
 from station.inspection import Pipeline
 from station.recipe import LoadedRecipe, View
 from station.sim.demo import PartFrames
@@ -79,11 +79,14 @@ def with_specks(frames: PixelsByView) -> PixelsByView:
 
 
 def _specked(frame: Array) -> Array:
-    dots, (rows, columns) = np.zeros_like(frame), frame.shape
+    grey = as_8_bit(as_grey(frame))
+    dots, (rows, columns) = np.zeros_like(grey), grey.shape
     grid = np.mgrid[0:columns:_SPECK_PITCH, 0:rows:_SPECK_PITCH].reshape(2, -1).T
     for x, y in (grid + np.random.default_rng(0).integers(_SPECK_PITCH // 2, size=grid.shape)).tolist():
         cv2.circle(dots, (x, y), _SPECK_RADIUS, 1, -1)
-    return np.where((dots > 0) & (frame > _MIN_LIT_GREY), frame // 5, frame)
+    specked = frame.copy()
+    specked[(dots > 0) & (grey > _MIN_LIT_GREY)] //= 5
+    return specked
 
 
 def with_resize_step(loaded_recipe: LoadedRecipe, size: str) -> LoadedRecipe:

@@ -57,6 +57,8 @@ def main(
     setup = BenchSetup(parts, defective, images, size, scan_width, specks, page=bool(python))
     inference, options = InferenceConfig(device=device), DemoOptions.as_entered(None, mqtt, resume=False)
     with demo_inputs(recipe, images, None) as inputs, ExitStack() as stack:
+        if not inputs.loaded_recipe.models:
+            raise InputError(f"recipe {inputs.loaded_recipe.name} has no model, so there is no network to compare")
         demo, workload = setup.set_up(inputs.folder, inputs.file, inputs.parts, inference, options)
         comparison = onnx and compare_networks(next(iter(demo.loaded_recipe.models.values())), onnx, inference)
         peers = []

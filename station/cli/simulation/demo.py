@@ -131,7 +131,7 @@ def _mqtt_progress(out: Console, context: "StationContext", figures: dict[str, i
 def _answer_printer(
     out: Console, answers: list["PlcPartResult"], context: "StationContext | None", *, quiet: bool
 ) -> Iterator[Callable[["PlcPartResult"], None]]:
-    """With a `site`, each part comes with the station's cause, and the page's address stays in sight."""
+    """With a `context`, each part comes with the station's cause, and the page's address stays in sight."""
     from station.sim.demo import recorded_detail
 
     counts = Counter[str]()

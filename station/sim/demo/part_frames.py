@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count, cycle
 from pathlib import Path
@@ -24,12 +24,14 @@ class PartFrames:
 
 def rendered_parts(rendered_set: RenderedSet) -> Iterator[PartFrames]:
     """Rendering takes longer than inspecting, so the same few parts come round again."""
+    renderer = rendered_set.renderer
+    shown = replace(rendered_set, renderer=replace(renderer, defects=renderer.defects + renderer.demo_defects))
 
     @lru_cache(RENDERED_PARTS)
     def pictures(index: int) -> PartFrames:
-        part = rendered_set.part(index)
+        part = shown.part(index)
         frames = {view: shot.frame for view, shot in part.shots.items()}
-        return PartFrames(f"rendered {rendered_set.renderer.noun} ({part.label})", frames)
+        return PartFrames(f"rendered {renderer.noun} ({part.label})", frames)
 
     return (pictures(index % RENDERED_PARTS) for index in count())
 
