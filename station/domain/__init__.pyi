@@ -34,12 +34,14 @@ from .plc_interface import (
 from .reasons import Reason as Reason
 from .result import (
     ACCEPTED as ACCEPTED,
+    MAX_POSITIONS as MAX_POSITIONS,
     Decision as Decision,
     Defect as Defect,
     FaultWithDecision as FaultWithDecision,
     Footprint as Footprint,
     ImageMetrics as ImageMetrics,
     InspectionResult as InspectionResult,
+    Position as Position,
     ReachedLimit as ReachedLimit,
     Texture as Texture,
     Verdict as Verdict,

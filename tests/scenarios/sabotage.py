@@ -99,5 +99,5 @@ def accepts_before_the_commit():
 
 @sabotaged
 def keys_records_by_trigger_number():
-    row = record_store.part_row
-    yield record_store, "part_row", lambda record: row(record) | {"number": record.trigger}
+    rows = record_store.part_rows
+    yield record_store, "part_rows", lambda record: [row | {"number": record.trigger} for row in rows(record)]

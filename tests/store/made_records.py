@@ -4,8 +4,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from station.config.station_file import StationConfig, StationContext
+from station.domain.code import Code
+from station.domain.measurement import Measurement
 from station.domain.reasons import Reason
-from station.domain.result import Defect, InspectionResult, Verdict
+from station.domain.result import Defect, InspectionResult, Position, Verdict
 from station.line.workers.record_writer import RecordWriter
 from station.line.workers.retention import RetentionWorker
 from station.store.records.entries import PartRecord
@@ -22,6 +24,23 @@ PRODUCT = loaded_recipe_of()
 PITTED = InspectionResult(
     Verdict.REJECT, Reason.DEFECT, "pit scores 0.9", 0.9, (Defect("pit", 0.9, (1, 2, 3, 4), 12, 4),)
 )
+
+EMPTY_NEST = InspectionResult(Verdict.REJECT, Reason.EMPTY_NEST, "Nest is empty")
+
+
+def measured(length, serial=None, result=GOOD):
+    """A result with a measurement whose limits are 9.9 and 10.1 mm, and perhaps with a serial from a code."""
+    measurement = Measurement("length", length, "mm", 9.9, 10.1, if_over="rework", view="top", region="face")
+    codes = (Code("id", serial, "datamatrix", ok=True, is_serial=True, view="top", region="face"),) if serial else ()
+    return replace(result, measurements=(measurement,), codes=codes)
+
+
+def tray(*results):
+    """The result of a frame with these parts, in nests of 60 x 80 pixels from left to right."""
+    positions = tuple(Position(n, f"A{n}", (60 * n - 60, 40, 60, 80), each) for n, each in enumerate(results, 1))
+    worst = max(results, key=lambda each: each.severity)
+    defects = tuple(defect for each in results for defect in each.defects)
+    return replace(worst, defects=defects, measurements=(), codes=(), positions=positions)
 
 
 def station_at(folder, **sections):

@@ -22,7 +22,7 @@ from station.store.database.migrations import open_database
 from station.store.free_space import MB, free_bytes
 from station.store.recipe_archive import archive_recipe
 from station.store.records.entries import PartRecord
-from station.store.records.record_store import part_row
+from station.store.records.part_rows import part_rows
 from station.store.records.schema import RECORDS_MIGRATIONS
 from station.system.timestamps import stored_time
 from station.vision.defects.rules import describe_score
@@ -103,7 +103,7 @@ def _defect(kind: str, view: str, region: str, generator: random.Random) -> Defe
 
 def _fill(connection: sqlite3.Connection, loaded_recipe: LoadedRecipe, parts: int) -> None:
     generator = random.Random(0)
-    rows = [part_row(random_record(loaded_recipe, generator)) for _ in range(min(parts, _SAMPLES))]
+    rows = [part_rows(random_record(loaded_recipe, generator))[0] for _ in range(min(parts, _SAMPLES))]
     for setting in ("journal_mode = OFF", "synchronous = OFF", "cache_size = -500000"):
         connection.execute(f"PRAGMA {setting}")
     connection.execute(f"CREATE TEMP TABLE samples ({', '.join(rows[0])})")

@@ -9,9 +9,9 @@ from station.domain import Actor, Defect, OperationError, Verdict
 from station.operations.parts.lookup import PartDetails, part_details
 from station.recipe import LoadedRecipe
 from station.store import load_archived_recipe
-from station.store.audit import VerdictMark, set_mark
+from station.store.audit import VerdictMark, marks_of, set_mark
 from station.store.images import pin_images
-from station.store.records import StoredPart
+from station.store.records import StoredPart, parts_in_frame
 from station.vision import ANOMALY, GOOD
 from station.vision.appearance import APPEARANCE
 from station.vision.tasks import AnomalyTask, Task
@@ -25,7 +25,7 @@ def mark_wrong(context: StationContext, actor: Actor, record: int, mark: Verdict
     mark = VerdictMark(Verdict.ACCEPT) if mark.verdict == Verdict.ACCEPT else _as_defect(known, mark)
     if mark.verdict == part.sent and (not mark.kind or _was_found(part, mark.kind)):
         raise OperationError("same_verdict", f"The station's verdict was {part.sent.slug} already")
-    pin_images(context, part.key, pinned=True)
+    pin_images(context, part.frame_key, pinned=True)
     set_mark(context, actor, part, mark)
     return part_details(context, record)
 
@@ -38,7 +38,8 @@ def undo_mark(context: StationContext, actor: Actor, record: int, seen: datetime
     if seen not in (None, known.mark.time):
         raise OperationError("marked_already", f"{known.mark.who} has marked record {record} in the meantime")
     set_mark(context, actor, known.part, None)
-    pin_images(context, known.part.key, pinned=False)
+    is_needed = bool(marks_of(context, parts_in_frame(context, known.part)))
+    pin_images(context, known.part.frame_key, pinned=is_needed)
     return replace(known, mark=None)
 
 

@@ -16,7 +16,7 @@ from station.store.backup.copying import BackupWriter
 from station.store.database.connections import has_table
 from station.store.images.index import COMPRESSED_TABLE, INDEX_MODE, image_index_file, image_tables
 from station.store.images.stored_images import stored_images_of
-from station.store.records.stored_parts import HAS_KEY, record_key, split_key
+from station.store.records.keys import HAS_KEY, record_key, split_key
 from station.store.repair.image_index import write_index
 
 IMAGE_INDEX_PATH = Path(DATA_FOLDER, "evidence", "index.sqlite")

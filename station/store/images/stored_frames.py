@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from station.config import StationContext
 from station.domain import Array, Fault, OperationError, Verdict
 from station.store.audit.marks import VerdictMark, all_marks
 from station.store.images.stored_images import keys_with_frames, stored_images_of
-from station.store.records.stored_parts import StoredPart, parts_by_key
+from station.store.records.stored_parts import StoredPart, parts_by_key, parts_in_frame
 from station.system import read_frame
 
 
@@ -25,11 +26,14 @@ class PartWithImages:
 
 
 def parts_with_images(context: StationContext, recipe: str) -> Iterator[PartWithImages]:
-    """The marked parts and then the others, each newest first. Master parts and faults are included."""
+    """The marked parts and then the others, each newest first. Master parts and faults are included.
+
+    Each position of a frame is a part of its own here. Such parts have the same `frame_key` and the same files.
+    """
     marks = all_marks(context, recipe)
-    for part in parts_by_key(context, [*marks, *(key for key in keys_with_frames(context) if key not in marks)]):
-        if part.recipe != recipe:
-            continue
+    firsts = (part for part in parts_by_key(context, keys_with_frames(context)) if part.recipe == recipe)
+    others = (part for first in firsts for part in parts_in_frame(context, first) if part.key not in marks)
+    for part in chain(parts_by_key(context, list(marks)), others):
         stored, mark = stored_images_of(context, part.key), marks.get(part.key)
         if stored.files:
             yield PartWithImages(part, stored.files, mark)

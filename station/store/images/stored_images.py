@@ -25,8 +25,9 @@ from station.store.images.index import (
     oldest_unmarked,
     open_index,
 )
+from station.store.records.keys import HAS_KEY, POSITION_STEP, frame_key, record_key, split_key
 from station.store.records.reading import open_records
-from station.store.records.stored_parts import HAS_KEY, StoredPart, record_key, split_key
+from station.store.records.stored_parts import StoredPart
 
 _LOOKED_UP_AT_ONCE = 200
 _RECORDS_CHECKED = 20_000
@@ -39,7 +40,7 @@ FrameStorageState = Literal["none", "kept", "lost", "dropped"]
 class StoredImages:
     """The stored images of one part. `frame_state` and `files` describe its lossless frames, and `why` their loss.
 
-    `files` and `compressed` are by view. `outlines` has the same order as the record's defects.
+    `files` and `compressed` are by view. `outlines` has the same order as the defects of the whole frame.
     """
 
     frame_state: FrameStorageState = "none"
@@ -73,7 +74,8 @@ class ImageUsage:
 
 
 def stored_images_of(context: StationContext, key: str) -> StoredImages:
-    return _look_up(context, [key])[0]
+    """The images of the record with this key. The parts in one frame share them."""
+    return _look_up(context, [frame_key(key)])[0]
 
 
 def with_stored_images(
@@ -82,7 +84,7 @@ def with_stored_images(
     """Looks up many parts at a time, because opening the index takes far longer than one look-up."""
     waiting = iter(parts)
     while some := list(islice(waiting, _LOOKED_UP_AT_ONCE)):
-        yield from zip(some, _look_up(context, [part.key for part in some]), strict=True)
+        yield from zip(some, _look_up(context, [part.frame_key for part in some]), strict=True)
 
 
 def _look_up(context: StationContext, keys: Sequence[str]) -> list[StoredImages]:
@@ -168,9 +170,9 @@ def keys_with_frames_due(context: StationContext, stamp: str) -> list[str]:
     """The keys of the last parts from before this session whose frames were to be stored."""
     statement = """
         SELECT stamp, number FROM parts CROSS JOIN sessions ON sessions.id = session
-        WHERE parts.id > (SELECT max(id) FROM parts) - ? AND frames_due AND stamp != ?"""
+        WHERE parts.id > (SELECT max(id) FROM parts) - ? AND frames_due AND stamp != ? AND number < ?"""
     with open_records(context) as connection:
-        return [record_key(*row) for row in connection.execute(statement, (_RECORDS_CHECKED, stamp))]
+        return [record_key(*row) for row in connection.execute(statement, (_RECORDS_CHECKED, stamp, POSITION_STEP))]
 
 
 def unwritten_accepts(context: StationContext, stamp: str, most: int) -> list[str]:
@@ -181,9 +183,9 @@ def unwritten_accepts(context: StationContext, stamp: str, most: int) -> list[st
     statement = """
         SELECT stamp, number FROM parts CROSS JOIN sessions ON sessions.id = session
         WHERE session = (SELECT max(id) FROM sessions WHERE stamp != ?) AND stopped IS NULL AND offered = 'accept'
-        AND purpose = 'production' ORDER BY number DESC LIMIT ?"""
+        AND purpose = 'production' AND number < ? ORDER BY number DESC LIMIT ?"""
     with open_records(context) as connection:
-        keys = [record_key(*row) for row in connection.execute(statement, (stamp, most))]
+        keys = [record_key(*row) for row in connection.execute(statement, (stamp, POSITION_STEP, most))]
     found = zip(keys, _look_up(context, keys), strict=True)
     return [key for key, images in takewhile(lambda each: not each[1].compressed, found) if not images.files]
 

@@ -23,6 +23,7 @@ from .feed import (
     read_feed as read_feed,
     sequence_at as sequence_at,
 )
+from .keys import record_key as record_key
 from .production_counts import (
     REWORK_RETURNS_WITHIN as REWORK_RETURNS_WITHIN,
     CauseCounts as CauseCounts,
@@ -52,6 +53,6 @@ from .stored_parts import (
     part_by_id as part_by_id,
     part_by_number as part_by_number,
     parts_by_key as parts_by_key,
-    record_key as record_key,
+    parts_in_frame as parts_in_frame,
     stored_part_from_row as stored_part_from_row,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from station.domain import InspectionResult, Reason, Verdict
 from station.recipe import LoadedRecipe
@@ -10,13 +10,22 @@ from station.recipe import LoadedRecipe
 PartPurpose = Literal["production", "master", "capture"]
 
 
+class PartVerdict(NamedTuple):
+    """The computed `result` for one part in a frame, and the verdict that was `sent` for it."""
+
+    result: InspectionResult
+    sent: Verdict
+    sent_reason: Reason
+
+
 @dataclass(frozen=True)
 class PartRecord:
-    """The record of one part, with its computed `result` and the verdict that was `sent`.
+    """The record of one trigger, with its computed `result` and the verdict that was `sent`.
 
     `number` counts the parts since the line started. A later record with the same number replaces this one.
     A `provisional` record states what is about to be sent, and a final one follows it. `cameras` has the serial
     number for each view. With `frames_due`, the lossless frames are to be kept. `meas_id` is an OPC UA job's name.
+    If the result has positions, each of them is stored as a part of its own.
     """
 
     number: int
@@ -35,6 +44,17 @@ class PartRecord:
     cameras: Mapping[str, str] = field(default_factory=dict)
     frames_due: bool = False
     meas_id: str = ""
+
+    @property
+    def parts(self) -> list[PartVerdict]:
+        """Each position, or else the only part. If the computed verdict was overruled, that holds for all positions."""
+        result = self.result
+        if not result.positions:
+            return [PartVerdict(result, self.sent, self.sent_reason)]
+        results = [position.result for position in result.positions]
+        if self.purpose == "production" and (self.sent, self.sent_reason) == (result.verdict, result.reason):
+            return [PartVerdict(each, each.verdict, each.reason) for each in results]
+        return [PartVerdict(each, self.sent, self.sent_reason) for each in results]
 
 
 @dataclass(frozen=True)

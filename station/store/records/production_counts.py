@@ -13,9 +13,10 @@ from typing import Any
 
 from station.config import StationContext
 from station.domain import Reason
+from station.store.records.keys import POSITION_STEP, record_key, split_key
 from station.store.records.reading import open_records
 from station.store.records.search import stored_defect_classes
-from station.store.records.stored_parts import IS_CONFIRMED, StoredPart, final_reason, record_key
+from station.store.records.stored_parts import IS_CONFIRMED, StoredPart, final_reason
 from station.system import stored_time
 
 REWORK_RETURNS_WITHIN = timedelta(hours=24)
@@ -65,17 +66,21 @@ _FOUND = """
     AND found.time >= :since AND found.time < :until GROUP BY 1, 2"""
 _OF_RECIPE = "CROSS JOIN parts ON parts.id = found.id AND recipe = :recipe"
 _NEXT = "(SELECT id FROM parts WHERE {} AND id > sent.id AND +outcome IN {} ORDER BY id LIMIT 1)"
+# All parts in a frame have the PLC's part ID and serial. Only a serial from a code is the part's own.
+_SAME_POSITION = f"number / {POSITION_STEP} = sent.number / {POSITION_STEP}"
+_SAME_SERIAL = f"serial = sent.serial AND serial != '' AND (sent.plc_serial NOT NULL OR {_SAME_POSITION})"
 _RETURNS = f"""
     SELECT back.id, back.time, back.recipe, back.outcome, sent.time
     FROM parts AS sent CROSS JOIN parts AS back ON back.id = CASE
-        WHEN sent.serial != '' THEN {_NEXT.format("serial = sent.serial AND serial != ''", _VERDICTS)}
-        WHEN sent.part_id THEN {_NEXT.format("part_id = sent.part_id", _VERDICTS)} END
+        WHEN sent.serial != '' THEN {_NEXT.format(_SAME_SERIAL, _VERDICTS)}
+        WHEN sent.part_id THEN {_NEXT.format(f"part_id = sent.part_id AND {_SAME_POSITION}", _VERDICTS)} END
     WHERE sent.outcome = 'rework' AND sent.time >= :since AND sent.time < :until AND back.recipe = sent.recipe
     AND {IS_CONFIRMED.replace("parts.", "back.")}"""
 _PASS_BEFORE = f"""
     SELECT parts.id, time, outcome, recipe, serial, stamp, number
     FROM parts CROSS JOIN sessions ON sessions.id = session
-    WHERE part_id = ? AND parts.id < ? AND +outcome IN {_VERDICTS} ORDER BY parts.id DESC LIMIT 1"""
+    WHERE part_id = ? AND parts.id < ? AND number / {POSITION_STEP} = ? / {POSITION_STEP} AND +outcome IN {_VERDICTS}
+    ORDER BY parts.id DESC LIMIT 1"""
 
 
 @dataclass(frozen=True)
@@ -197,7 +202,7 @@ def first_pass_key(context: StationContext, part: StoredPart) -> str:
     record, time, key = part.id, part.time, part.key
     with open_records(context) as connection:
         for _ in range(_MOST_PASSES if part.part_id else 0):
-            row = connection.execute(_PASS_BEFORE, (part.part_id, record)).fetchone()
+            row = connection.execute(_PASS_BEFORE, (part.part_id, record, int(split_key(part.key)[1]))).fetchone()
             if not row or (row["outcome"], row["recipe"], row["serial"]) != ("rework", part.recipe, ""):
                 break
             if time - (sent := datetime.fromisoformat(row["time"])) > REWORK_RETURNS_WITHIN:
@@ -223,10 +228,11 @@ def records_deleted_until(context: StationContext) -> datetime | None:
 
 
 def was_simulated(context: StationContext, since: datetime, until: datetime) -> bool:
-    statement = """
+    statement = f"""
         SELECT 1 FROM sessions WHERE simulated
         AND (SELECT time FROM parts WHERE session = sessions.id ORDER BY number LIMIT 1) < ?
-        AND (SELECT time FROM parts WHERE session = sessions.id ORDER BY number DESC LIMIT 1) >= ?"""
+        AND (SELECT time FROM parts WHERE session = sessions.id AND number < {POSITION_STEP}
+            ORDER BY number DESC LIMIT 1) >= ?"""
     with open_records(context) as connection:
         return connection.execute(statement, (stored_time(until), stored_time(since))).fetchone() is not None
 

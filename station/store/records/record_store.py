@@ -18,6 +18,8 @@ from station.store.database.connections import insert_row
 from station.store.database.damage import DamagedFile, database_fault, reporting_damage
 from station.store.records.deletion import DeletionBatch, delete_records
 from station.store.records.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
+from station.store.records.keys import POSITION_STEP
+from station.store.records.part_rows import part_rows
 from station.store.records.reading import last_record_id
 from station.store.records.records_file import RecordsFile
 from station.store.records.timeline import (
@@ -33,7 +35,7 @@ log = logging.getLogger(__name__)
 _CLOCK_CHANGE_S = 0.5
 
 _OpenParts = dict[int, tuple[int, PartRecord]]
-"""The provisional records with their row IDs, by the part's number."""
+"""The provisional records, each with the ID of its first row, by the part's number."""
 RECORDS_SEARCHED = 1000
 """This is far more than the parts on a belt, and less than the trigger numbers that a report tells apart."""
 
@@ -85,7 +87,10 @@ class RecordStore:
         return [(part_id, Verdict[sent.upper()]) for part_id, sent in reversed(rows)]
 
     def counted_parts(self, count: int) -> list[tuple[Verdict, Reason]]:
-        """The verdicts that were sent for the last parts that count towards a stop, oldest first."""
+        """The verdicts that were sent for the last parts that count towards a stop, oldest first.
+
+        Each position of a frame is a part. An empty nest is not.
+        """
         statement = """
             SELECT offered, offered_reason FROM parts WHERE id > (SELECT value FROM memory WHERE name = 'counted_after')
             AND purpose = 'production' AND offered != 'none' AND offered_reason IN (SELECT value FROM json_each(?))
@@ -208,13 +213,20 @@ class RecordStore:
         open_parts.pop(record.number, None)
         if self._only_confirms(record):
             return
-        triggered = datetime.fromtimestamp(clock_offset_s + record.triggered_ms / 1000, UTC)
-        row = {"session": self.session, "time": stored_time(triggered), **part_row(record)}
-        changes = ", ".join(f"{column} = excluded.{column}" for column in row if column != "time")
-        ending = f"ON CONFLICT (session, number) DO UPDATE SET {changes} RETURNING id"
-        [(record_id,)] = insert_row(self._connection, "parts", row, ending).fetchall()
+        if record.number in self._open_parts and not record.result.positions:
+            # A stored position must not stay an accept when the trigger ends in a fault that has no positions.
+            earlier = self._open_parts[record.number][1].result.positions
+            positions = tuple(replace(position, result=record.result) for position in earlier)
+            record = replace(record, result=replace(record.result, positions=positions))
+        time, ids = stored_time(datetime.fromtimestamp(clock_offset_s + record.triggered_ms / 1000, UTC)), []
+        for row in part_rows(record):
+            changes = ", ".join(f"{column} = excluded.{column}" for column in row)
+            ending = f"ON CONFLICT (session, number) DO UPDATE SET {changes} RETURNING id, time"
+            row |= {"session": self.session, "time": time}
+            [(record_id, time)] = insert_row(self._connection, "parts", row, ending).fetchall()
+            ids.append(record_id)
         if record.provisional:
-            open_parts[record.number] = record_id, record
+            open_parts[record.number] = ids[0], record
 
     def _save_first_open_record(self, open_parts: _OpenParts) -> None:
         """Notes the first record that may still change, because the feed must stop before it."""
@@ -237,51 +249,23 @@ class RecordStore:
         return stored_time(datetime.fromtimestamp(self._time_of_day(), UTC))
 
 
-def part_row(record: PartRecord) -> dict[str, object]:
-    result, loaded_recipe = record.result, record.loaded_recipe
-    return {
-        "number": record.number,
-        "run": record.run,
-        "trigger_number": record.trigger,
-        "part_id": record.part_id,
-        "serial": record.serial,
-        "meas_id": record.meas_id,
-        "purpose": record.purpose,
-        "verdict": result.verdict.slug,
-        "reason": result.reason.slug,
-        "detail": result.detail,
-        "offered": record.sent.slug,
-        "offered_reason": record.sent_reason.slug,
-        "fault": result.reason.is_fault or record.sent_reason.is_fault,
-        "score": result.score,
-        "defects": json.dumps([defect.as_json() for defect in result.defects]),
-        "timings": json.dumps({stage: round(ms, 3) for stage, ms in record.timings.items()}),
-        "decision": result.decision and result.decision.as_text(),
-        "cameras": json.dumps(record.cameras),
-        "frames_due": record.frames_due,
-        "recipe": loaded_recipe.name,
-        "recipe_number": loaded_recipe.recipe.number,
-        "recipe_version": loaded_recipe.version,
-        "model_versions": json.dumps(loaded_recipe.model_versions),
-        "calibration_versions": json.dumps(loaded_recipe.calibration_versions),
-    }
-
-
 def _store_plc_refusal(connection: sqlite3.Connection, report: RefusalReport) -> None:
-    """Makes the part's accept or rework count as a fault. A reject went to the right place, and is not changed.
+    """Makes each accept or rework of the trigger count as a fault. A reject went to the right place, and stays.
 
-    The part is searched among the records, because the report may come after a restart. The feed may have given out the
-    record already, so it gets a correction.
+    The trigger is searched among the records, because the report may come after a restart. The feed may have given out
+    a record already, so each gets a correction.
     """
+    is_recent = f"id > (SELECT max(id) FROM parts) - {RECORDS_SEARCHED}"
     changed = connection.execute(
         f"""
-        UPDATE parts SET plc_refusal = ?, fault = 1 WHERE +outcome IN ('accept', 'rework') AND id = (
-            SELECT id FROM parts WHERE id > (SELECT max(id) FROM parts) - {RECORDS_SEARCHED}
+        UPDATE parts SET plc_refusal = ?, fault = 1 WHERE +outcome IN ('accept', 'rework') AND {is_recent}
+        AND (+session, number % {POSITION_STEP}) = (
+            SELECT session, number % {POSITION_STEP} FROM parts WHERE {is_recent}
             AND run AND run % {REPORT_RANGE} = ? AND trigger_number % {REPORT_RANGE} = ? ORDER BY id DESC LIMIT 1)
         RETURNING id""",
         (report.code, report.run, report.trigger),
     )
-    for (record,) in changed.fetchall():
+    for (record,) in sorted(changed):
         connection.execute(
             "INSERT INTO gaps (session, time, cause, corrects) VALUES ((SELECT max(id) FROM sessions), ?, ?, ?)",
             (stored_time(), f"the PLC refused record {record}", record),

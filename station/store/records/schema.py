@@ -189,3 +189,19 @@ def add_plc_refusal_and_unconfirmed_counts(db: Database) -> None:
 def add_corrections(db: Database) -> None:
     """A row of `gaps` that names a record is not a gap. It gives that record's correction a place in the feed."""
     db.execute("ALTER TABLE gaps ADD COLUMN corrects INTEGER")
+
+
+@RECORDS_MIGRATIONS()
+def add_measurements_codes_and_positions(db: Database) -> None:
+    """Reads no part, so it is quick. A new index would read them all, so the PLC's serials get a table instead."""
+    for column in ("measurements TEXT", "codes TEXT", "plc_serial TEXT", "position TEXT"):
+        db.execute(f"ALTER TABLE parts ADD COLUMN {column}")
+    db.execute("CREATE TABLE plc_serials (serial TEXT, id INTEGER, PRIMARY KEY (serial, id)) WITHOUT ROWID")
+    add = "INSERT INTO plc_serials SELECT NEW.plc_serial, NEW.id WHERE NEW.plc_serial != '';"
+    remove = "DELETE FROM plc_serials WHERE serial = OLD.plc_serial AND id = OLD.id;"
+    for name, event, statements in (
+        ("insert", "INSERT", add),
+        ("update", "UPDATE OF plc_serial", remove + add),
+        ("delete", "DELETE", remove),
+    ):
+        db.execute(f"CREATE TRIGGER plc_serials_{name} AFTER {event} ON parts BEGIN {statements} END")

@@ -26,7 +26,10 @@ _BY_CLASS = SELECT_PARTS_FROM.format("part_classes AS found CROSS JOIN parts ON 
 
 @dataclass(frozen=True)
 class PartSearch:
-    """What to search for. `text` is a whole part ID or serial, `kind` a defect class, and `until` is excluded."""
+    """What to search for. `text` is a whole part ID or serial, `kind` a defect class, and `until` is excluded.
+
+    A part is found by the serial from its code, and also by the serial from the PLC.
+    """
 
     text: str = ""
     since: datetime | None = None
@@ -44,7 +47,7 @@ class PartSearch:
 
     def matches(self, part: StoredPart) -> bool:
         return (
-            (not self.text or self.text == part.serial or _as_part_id(self.text) == part.part_id)
+            (not self.text or self.text in (part.serial, part.plc_serial) or _as_part_id(self.text) == part.part_id)
             and (self.since is None or part.time >= self.since)
             and (self.until is None or part.time < self.until)
             and part.outcome in self.outcomes
@@ -89,7 +92,11 @@ def _find_by_id_or_serial(connection: sqlite3.Connection, values: dict[str, obje
         AND +outcome IN (SELECT value FROM json_each(:outcomes))
         AND (:kind = '' OR :kind IN (SELECT json_extract(value, '$.class') FROM json_each(defects)))
         ORDER BY parts.id DESC LIMIT :count"""
-    names = ("part_id = :part_id", "serial = :text AND serial != ''")
+    names = (
+        "part_id = :part_id",
+        "serial = :text AND serial != ''",
+        "parts.id IN (SELECT id FROM plc_serials WHERE serial = :text)",
+    )
     found = {row["id"]: row for name in names for row in connection.execute(SELECT_PARTS + name + rest, values)}
     return [found[record] for record in sorted(found, reverse=True)]
 

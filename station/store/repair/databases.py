@@ -29,7 +29,9 @@ from station.store.repair.salvage import Salvage
 from station.system import ProgressListener, stored_time
 
 ACTION_REPAIRED = "data.repaired"
-_RECORDS = Salvage([RECORDS_MIGRATIONS], ("sessions", "parts", "gaps"), source="parts", derived=("part_classes",))
+_RECORDS = Salvage(
+    [RECORDS_MIGRATIONS], ("sessions", "parts", "gaps"), source="parts", derived=("part_classes", "plc_serials")
+)
 _RELEASE_TABLES = {"releases", "released_versions", "withdrawals", "failed_reviews"}
 _CONTENTS = dict.fromkeys(_RELEASE_TABLES, "releases") | {
     "audit": "audit trail",

@@ -26,8 +26,8 @@ from station.store.images.index import (
     require_index,
 )
 from station.store.recipe_archive import load_archived_recipe
+from station.store.records.keys import frame_key, split_key
 from station.store.records.reading import query_records
-from station.store.records.stored_parts import split_key
 from station.store.repair.databases import RepairResult
 from station.store.repair.raw_pages import raw_rows
 
@@ -72,7 +72,7 @@ def write_index(context: StationContext, path: Path) -> int:
 
 
 def _fill(context: StationContext, index: sqlite3.Connection) -> int:
-    folder, marked, count = image_store_folder(context), all_marks(context), 0
+    folder, marked, count = image_store_folder(context), set(map(frame_key, all_marks(context))), 0
     names, outlines = _from_old_index(image_index_file(context))
     views_of = cache(partial(_views, context))
     for found in _images_by_hour(context):

@@ -13,8 +13,8 @@ from station.store.database.connections import used_and_spare_bytes
 from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes
 from station.store.records.deletion import DELETION_BATCH_SIZE, LAST_EXPIRED_ID, DeletionBatch, DeletionCause
 from station.store.records.feed import FeedCursor, last_ids_read
+from station.store.records.keys import frame_key, keys_in_frame, record_key
 from station.store.records.reading import open_records
-from station.store.records.stored_parts import record_key
 from station.store.records.timeline import earliest_time_after, last_record_older_than
 from station.store.retention.disk_forecast import deletable_image_bytes
 from station.system import stored_time
@@ -89,15 +89,20 @@ def _oldest(connection: sqlite3.Connection, keep: int) -> list[sqlite3.Row]:
 
 
 def _batch(context: StationContext, why: DeletionCause, rows: Sequence[sqlite3.Row]) -> DeletionBatch | None:
-    """Marked parts stay. If the marks cannot be read, nothing is deleted, except on a full disk."""
+    """Marked parts stay, and so do the other parts in their frames.
+
+    If the marks cannot be read, nothing is deleted, except on a full disk.
+    """
     if not rows:
         return None
     ids = {record_key(row["stamp"], row["number"]): row["id"] for row in rows}
     try:
-        marked = list(marks_of_keys(context, list(ids)))
+        marks = marks_of_keys(context, [each for key in ids for each in keys_in_frame(key)])
     except InputError:
         if why != "disk":
             raise
-        marked = []
+        marks = {}
+    marked_frames = set(map(frame_key, marks))
+    marked = [key for key in ids if frame_key(key) in marked_frames]
     keys = [key for key in ids if key not in marked]
     return DeletionBatch(why, keys, rows[-1]["id"], rows[-1]["time"], [ids[key] for key in marked])

@@ -23,8 +23,8 @@ from station.store.images.image_store import MB
 from station.store.images.index import image_store_folder
 from station.store.images.stored_frames import parts_with_images
 from station.store.images.stored_images import image_usage, stored_images_of
+from station.store.records.keys import record_key
 from station.store.records.reading import query_records
-from station.store.records.stored_parts import record_key
 from station.vision.defects.drawing import draw_defects
 from tests.kit import plate, write_model, write_recipe
 from tests.line.running import running, write_station

@@ -26,9 +26,9 @@ from station.store.records import feed
 from station.store.records.deletion import DELETION_BATCH_SIZE, records_complete_since
 from station.store.records.entries import RecordGap
 from station.store.records.feed import DroppedItem, FeedCursor
+from station.store.records.keys import record_key
 from station.store.records.reading import query_records
 from station.store.records.search import PartSearch, find_parts, stored_defect_classes
-from station.store.records.stored_parts import record_key
 from station.store.retention import expiry
 from tests.kit import eventually
 from tests.line.running import running, write_station
