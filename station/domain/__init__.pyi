@@ -8,7 +8,16 @@ from .errors import (
 )
 from .frame import CameraFrames as CameraFrames, Frame as Frame, frames_from_pixels as frames_from_pixels
 from .measurement import Measurement as Measurement
-from .pixels import as_8_bit as as_8_bit, as_grey as as_grey
+from .pixels import (
+    ALL_PIXEL_DATA as ALL_PIXEL_DATA,
+    GREY_8_BIT as GREY_8_BIT,
+    PixelLayout as PixelLayout,
+    as_8_bit as as_8_bit,
+    as_colour as as_colour,
+    as_grey as as_grey,
+    from_12_bit as from_12_bit,
+    grey_level as grey_level,
+)
 from .plc_interface import (
     CLOCK_RANGE as CLOCK_RANGE,
     INTERFACE_VERSION as INTERFACE_VERSION,

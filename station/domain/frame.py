@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
 from station.domain.arrays import Array, image_size
 from station.domain.errors import Fault
@@ -12,12 +11,11 @@ from station.domain.errors import Fault
 class Frame:
     """One picture of a part. Its pixels are shared between threads and never copied, so nobody may change them.
 
-    `pixel_format` describes `pixels`, and not the sensor: the camera drivers and the file reader deliver 8-bit grey.
+    The shape and the type of `pixels` show whether they are grey or colour, and have 8 or 16 bits: see `pixels.py`.
     `time_ms` is the time of the exposure on the station's clock. A frame from a file has no camera and no time.
     """
 
     pixels: Array
-    pixel_format: Literal["Mono8"] = "Mono8"
     camera: str = ""
     time_ms: float | None = None
 

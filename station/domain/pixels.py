@@ -1,8 +1,10 @@
-"""The layouts in which Station holds pixels, and the conversion to grey.
+"""The layouts in which Station holds pixels, and the conversions between them.
 
 An image is grey with the shape (height, width), or colour with three channels in OpenCV's order: blue, green, red.
 Its values have 8 bits, or 16 bits for a camera that gives more than 8. White is the type's highest value in both.
 """
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -18,3 +20,37 @@ def as_grey(image: Array) -> Array:
 def as_8_bit(image: Array) -> Array:
     """The image with values from 0 to 255. An 8-bit image is returned as it is."""
     return image if image.dtype == np.uint8 else cv2.convertScaleAbs(image, alpha=1 / 257)
+
+
+def as_colour(image: Array) -> Array:
+    """The image with three channels, with its depth kept. A colour image is returned as it is."""
+    return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+
+
+def from_12_bit(image: Array) -> Array:
+    """Spread the values from 0 to 4095 over 16 bits. Shifting the result down by 4 bits gives them back exactly."""
+    spread: Array = image << 4
+    spread |= image >> 8
+    return spread
+
+
+def grey_level(image: Array) -> int:
+    """The step in the image's values that equals one grey level of a recipe: 1 for 8 bits, and 257 for 16 bits."""
+    return 257 if image.dtype == np.uint16 else 1
+
+
+@dataclass(frozen=True)
+class PixelLayout:
+    """What a view or a model uses of an image: its colour or only its grey, and all of its bits (`deep`) or only 8."""
+
+    colour: bool = False
+    deep: bool = False
+
+    def reduce(self, image: Array) -> Array:
+        """The image without what this layout does not use. Neither colour nor depth is ever added."""
+        image = image if self.colour else as_grey(image)
+        return image if self.deep else as_8_bit(image)
+
+
+GREY_8_BIT = PixelLayout()
+ALL_PIXEL_DATA = PixelLayout(colour=True, deep=True)

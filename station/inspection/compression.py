@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.domain import Array, CompressedImage, ImageMetrics
+from station.domain import Array, CompressedImage, ImageMetrics, as_8_bit
 from station.recipe import Region, View
 from station.system import encode_image
 from station.vision.geometry import transform_points
@@ -22,6 +22,7 @@ _LONGEST_JPEG_SIDE = 65_500
 
 def compress_frame(frame: Array, view: View, image_metrics: Sequence[ImageMetrics], quality: int) -> CompressedImage:
     """All of the frame keeps its detail if the place of a region is not known, as after a fault."""
+    frame = as_8_bit(frame)
     by_region = {metrics.region: metrics for metrics in image_metrics if metrics.view == view.name}
     areas = [_area(region, by_region.get(region.name)) for region in view.regions]
     if None not in areas and min(frame.shape[:2]) >= _BLOCK:

@@ -76,7 +76,7 @@ class Pipeline:
         view, region = plan.view, plan.region
         with plan.naming_faults():
             plan.require_calibration(frame)
-            image, unfiltered = cut_region(frame.pixels, region.steps, plan.shading, orientation)
+            image, unfiltered = cut_region(view.pixels_of(frame.pixels), region.steps, plan.shading, orientation)
             plan.require_zones_inside(image)
             stopwatch.lap("region")
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from station.config import InferenceConfig
-from station.domain import Array, Fault, InspectionResult, Reason, frames_from_pixels
+from station.domain import ALL_PIXEL_DATA, Array, Fault, InspectionResult, Reason, frames_from_pixels
 from station.inspection.pipeline import Pipeline
-from station.recipe import LoadedRecipe
+from station.recipe import LoadedRecipe, View
 from station.system import DEPTH, Stopwatch, prefetch, read_frame
 from station.vision.runtimes import ModelRunner
 
@@ -23,14 +23,15 @@ class PartImages:
 
     files: Mapping[str, Path]
 
-    def read(self) -> dict[str, Array]:
-        """Raises a `Fault` if a file is missing or damaged."""
-        return {view: read_frame(file) for view, file in self.files.items()}
+    def read(self, views: Iterable[View] = ()) -> dict[str, Array]:
+        """Read each file as its view uses it, or else with all its colour and depth. A bad file raises a `Fault`."""
+        layouts = {view.name: view.layout for view in views}
+        return {view: read_frame(file, layouts.get(view, ALL_PIXEL_DATA)) for view, file in self.files.items()}
 
-    def read_or_none(self) -> dict[str, Array] | None:
+    def read_or_none(self, views: Iterable[View] = ()) -> dict[str, Array] | None:
         """For reading a part once more. A running line may have removed its images in the meantime."""
         try:
-            return self.read()
+            return self.read(views)
         except Fault:
             return None
 
@@ -93,7 +94,8 @@ def reinspect(parts: Iterable[_Part], recipe: OfflineRecipe) -> Iterator[Reinspe
 
     Other threads read the next parts meanwhile. Beside a line this thread does the reading, so that it rests for it.
     """
-    for part, read in prefetch(lambda each: each.read(), parts, 0 if recipe.beside_line else DEPTH):
+    views = recipe.loaded_recipe.recipe.views
+    for part, read in prefetch(lambda each: each.read(views), parts, 0 if recipe.beside_line else DEPTH):
         try:
             images = read()
         except Fault as fault:

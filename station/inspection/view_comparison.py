@@ -10,7 +10,7 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from station.domain import Array, Decision, InspectionResult, Reason, Texture, Verdict
+from station.domain import GREY_8_BIT, Array, Decision, InspectionResult, Reason, Texture, Verdict
 from station.recipe import Recipe, Region, View
 from station.vision.geometry import RegionImage
 from station.vision.steps import StepEffect
@@ -42,7 +42,7 @@ class ViewComparison:
 
     def texture_of(self, view: View, region_image: RegionImage, unfiltered: Array) -> Texture | None:
         """The texture of a region, or None if its view is compared with no other."""
-        return _texture_of(region_image, unfiltered) if view.name in self._views else None
+        return _texture_of(region_image, GREY_8_BIT.reduce(unfiltered)) if view.name in self._views else None
 
     def reject_repeated(self, result: InspectionResult) -> InspectionResult:
         """Return the result for a whole part, or a fault if two of its views show the same place."""

@@ -216,6 +216,8 @@ class Recipe(Section):
         for camera in self.cameras:
             if len({view.pixel_format for view in self.views_of(camera)}) > 1:
                 raise ValueError(f"the views of camera {camera!r} must share one pixel_format")
+            if len({view.colour for view in self.views_of(camera)}) > 1:
+                raise ValueError(f"the views of camera {camera!r} must all have colour: true, or none of them")
         return self
 
     @property

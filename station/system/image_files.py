@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from station.domain import Array, Fault, Reason
+from station.domain import GREY_8_BIT, Array, Fault, PixelLayout, Reason, from_12_bit
 
 _RENDERER = "Station renderer"
 _TAGS_BYTES = 512
@@ -19,17 +19,19 @@ KEPT_TIFF_HEADER_BYTES = 128
 _KEPT_TIFF_START, _CHECKSUM_MARK = b"II*\0\x08\0\0\0\x09\0", b"SC"
 _JPEG_START, _JPEG_END, _TIFF_STARTS = b"\xff\xd8", b"\xff\xd9", (b"II", b"MM")
 _MOST_FINAL_ZEROS = 3
+_WRONG_TYPE = "the pixels are floating-point, signed or 32-bit. Save the image with 8 or 16 bits"
 
 
-def read_frame(path: Path) -> Array:
-    """Reads a file as 8-bit grey. A file that is cut short, or that its decoder finds damaged, raises Fault.
+def read_frame(path: Path, layout: PixelLayout = GREY_8_BIT) -> Array:
+    """Reads a file, and keeps its colour and its 16 bits if `layout` uses them. A grey or 8-bit file stays so.
 
+    A file that is cut short, or that its decoder finds damaged, raises Fault.
     Most formats have no checksum, so damage that leaves a well-formed file is not noticed.
     """
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise Fault(Reason.UNREADABLE, "the file is larger than 1 GiB")
-        return decode_frame(_encoded(path))
+        return decode_frame(_encoded(path), layout)
     except OSError as error:
         raise Fault(Reason.UNREADABLE, str(error.strerror)) from error
 
@@ -52,16 +54,17 @@ def _embedded(path: Path) -> Array:
         raise Fault(Reason.UNREADABLE, "the file is not an image, and has none as imageData") from error
 
 
-def decode_frame(data: Array) -> Array:
+def decode_frame(data: Array, layout: PixelLayout = GREY_8_BIT) -> Array:
     if not data.size:
         raise Fault(Reason.UNREADABLE, "the file is empty")
     try:
         # Unlike imread, imdecode refuses a truncated JPEG and takes any file name.
-        frame = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)
+        frame = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_ANYCOLOR if layout.colour else 0))
         if frame is not None:
             _require_one_whole_picture(data)
+            frame = frame if frame.dtype == np.uint8 else _from_deep_file(data, frame, layout)
         elif cv2.imdecode(data, cv2.IMREAD_UNCHANGED) is not None:
-            raise Fault(Reason.UNREADABLE, "the pixels are floating-point or 32-bit. Save the image with 8 or 16 bits")
+            raise Fault(Reason.UNREADABLE, _WRONG_TYPE)
     except cv2.error as error:
         raise Fault(Reason.UNREADABLE, "the image is damaged, or has more than 268 megapixels") from error
     if frame is None:
@@ -69,16 +72,38 @@ def decode_frame(data: Array) -> Array:
     return frame
 
 
+def _from_deep_file(data: Array, frame: Array, layout: PixelLayout) -> Array:
+    if frame.dtype != np.uint16:
+        raise Fault(Reason.UNREADABLE, _WRONG_TYPE)
+    if frame.max() < 2**12 and not _is_stored_frame(data):
+        # The conversion to grey hides which bits the file uses.
+        every_channel = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+        if every_channel is not None and _holds_12_bits(every_channel):
+            return layout.reduce(from_12_bit(frame))
+    # The decoder's own 8 bits are those that models and recipes for such files were made with.
+    reduced = None if layout.deep else cv2.imdecode(data, cv2.IMREAD_ANYCOLOR if layout.colour else 0)
+    return frame if reduced is None else reduced
+
+
+def _holds_12_bits(pixels: Array) -> bool:
+    """Whether white is 4095. A dark picture that was scaled up from 8 or 12 bits is known by its lowest bits."""
+    return bool(pixels.max() < 2**12 and (pixels % 16).any() and (pixels % 257).any())
+
+
 def pixel_checksum(pixels: memoryview) -> bytes:
     """The checksum at the end of the header of the TIFF files that the line stores. Other programs ignore it."""
     return _CHECKSUM_MARK + zlib.crc32(pixels).to_bytes(4)
 
 
-def _require_one_whole_picture(data: Array) -> None:
-    start, stated = data[:2].tobytes(), data[KEPT_TIFF_HEADER_BYTES - 10 : KEPT_TIFF_HEADER_BYTES].tobytes()
+def _is_stored_frame(data: Array) -> bool:
     # The four zeros end the list of tags.
-    is_kept_frame = data[:10].tobytes() == _KEPT_TIFF_START and stated.startswith(bytes(4) + _CHECKSUM_MARK)
-    if is_kept_frame and stated[4:] != pixel_checksum(data[KEPT_TIFF_HEADER_BYTES:].data):
+    mark = data[KEPT_TIFF_HEADER_BYTES - 10 : KEPT_TIFF_HEADER_BYTES - 4].tobytes()
+    return data[:10].tobytes() == _KEPT_TIFF_START and mark == bytes(4) + _CHECKSUM_MARK
+
+
+def _require_one_whole_picture(data: Array) -> None:
+    start, stated = data[:2].tobytes(), data[KEPT_TIFF_HEADER_BYTES - 6 : KEPT_TIFF_HEADER_BYTES].tobytes()
+    if _is_stored_frame(data) and stated != pixel_checksum(data[KEPT_TIFF_HEADER_BYTES:].data):
         raise Fault(Reason.UNREADABLE, "the file is damaged: its pixels do not match their checksum")
     if start in _TIFF_STARTS and cv2.imdecodemulti(data, cv2.IMREAD_GRAYSCALE, range=(1, 2))[0]:
         raise Fault(Reason.UNREADABLE, "the TIFF has several pages. Save each as a file of its own")
@@ -123,7 +148,8 @@ def write_rendered(path: Path, image: Array) -> None:
     from PIL.TiffImagePlugin import SAMPLESPERPIXEL
 
     # Pillow leaves this tag at its default, and without it pylon's emulator cannot load the file.
-    Image.fromarray(image).save(path, "TIFF", software=_RENDERER, tiffinfo={SAMPLESPERPIXEL: 1})
+    pixels, channels = (image, 1) if image.ndim == 2 else (cv2.cvtColor(image, cv2.COLOR_BGR2RGB), 3)
+    Image.fromarray(pixels).save(path, "TIFF", software=_RENDERER, tiffinfo={SAMPLESPERPIXEL: channels})
 
 
 def is_rendered(path: Path) -> bool:

@@ -9,7 +9,7 @@ from station.recipe import View
 
 @dataclass(frozen=True)
 class Shot:
-    """Holds a camera's answer to one trigger: an 8-bit grey image, or the fault that prevented it.
+    """Holds a camera's answer to one trigger: an image in the view's layout, or the fault that prevented it.
 
     `exposed_ms` is the station's clock when the exposure began. For a line scan, that is the first scan line. `count`
     is the camera's count of the edges on its trigger wire, modulo 65536, including the edge of this shot. It is None

@@ -15,13 +15,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, cast
+from typing import Annotated, Any, BinaryIO, Literal, cast
 
 import numpy as np
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from station.config import StationContext
-from station.domain import Actor, Array, InputError, OperationError
+from station.domain import Actor, Array, InputError, OperationError, as_8_bit
 from station.line.commands.request import AnswerT, Request
 from station.line.commands.table import COMMANDS
 from station.system import now_ms, write_atomically
@@ -38,6 +38,7 @@ _HOST = "127.0.0.1"
 _NAMES = {request_type: name for name, request_type in COMMANDS.items()}
 
 _ImageSide = Annotated[int, Field(ge=1, le=2**17)]
+_ImageShape = tuple[_ImageSide, _ImageSide] | tuple[_ImageSide, _ImageSide, Literal[3]]
 _Responder = Callable[[Actor, Request[Any]], object]
 
 
@@ -58,7 +59,7 @@ class _ChannelReply(BaseModel):
     """`shapes` lists the images that follow. `refused` is the code of an error."""
 
     value: Any = None
-    shapes: dict[str, tuple[_ImageSide, _ImageSide]] = Field(default={}, max_length=32)
+    shapes: dict[str, _ImageShape] = Field(default={}, max_length=32)
     refused: str = ""
     problems: tuple[str, ...] = ()
 
@@ -110,8 +111,8 @@ def _no_line(context: StationContext) -> OperationError:
     return OperationError("no_line", f"no line runs in {context.folder}. Start it with 'station run'")
 
 
-def _read_image(stream: BinaryIO, shape: tuple[int, int]) -> Array:
-    return np.frombuffer(stream.read(shape[0] * shape[1]), np.uint8).reshape(shape).copy()
+def _read_image(stream: BinaryIO, shape: tuple[int, ...]) -> Array:
+    return np.frombuffer(stream.read(math.prod(shape)), np.uint8).reshape(shape).copy()
 
 
 class _ChannelServer(socketserver.ThreadingTCPServer):
@@ -175,6 +176,7 @@ class _ChannelServer(socketserver.ThreadingTCPServer):
             return _ChannelReply(refused=getattr(error, "code", "bad_request"), problems=error.problems), {}
         images: dict[str, Array] = {}
         value = self._adapters[type(request)].dump_python(answer, mode="json", context=images)
+        images = {name: as_8_bit(image) for name, image in images.items()}  # They are only for people to look at.
         return _ChannelReply(value=value, shapes={name: image.shape for name, image in images.items()}), images
 
 

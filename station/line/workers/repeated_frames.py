@@ -5,7 +5,7 @@ from collections import OrderedDict
 import cv2
 import numpy as np
 
-from station.domain import Array, Fault, Reason
+from station.domain import Array, Fault, Reason, as_8_bit
 from station.recipe import View
 
 REMEMBERED = 4096
@@ -56,7 +56,8 @@ def _hash_of(image: Array) -> int | None:
     for size in _SAMPLE_SIZES:
         step = min(max(1, image.size // size), len(image))
         rows = np.ascontiguousarray(image[step // 2 :: step])
-        if cv2.countNonZero(cv2.inRange(rows, *_UNCLIPPED)) >= _LEAST_UNCLIPPED:
+        levels = as_8_bit(rows.reshape(len(rows), -1))
+        if cv2.countNonZero(cv2.inRange(levels, *_UNCLIPPED)) >= _LEAST_UNCLIPPED:
             return hash(rows.tobytes())
     return None
 

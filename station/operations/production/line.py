@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 
 from station.config import StationContext
-from station.domain import STATION_ACTOR, Actor, Array, LineStatus, OperationError, PartKey
+from station.domain import STATION_ACTOR, Actor, Array, LineStatus, OperationError, PartKey, image_size
 from station.line.commands import (
     AnswerT,
     BeginCapture,
@@ -63,7 +63,7 @@ def read_last_part(
     frames, scales = {}, {}
     for view, frame in part.frames.items():
         scale = min(1.0, longest_side / max(frame.shape))
-        size = [max(1, round(side * scale)) for side in frame.shape[::-1]]
+        size = [max(1, round(side * scale)) for side in image_size(frame)]
         frames[view] = cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
         scales[view] = scale / part.strides[view]
     return LastPartImages(part.key, frames, scales)

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from station.domain import Array
+from station.domain import Array, as_8_bit, as_colour, as_grey, grey_level
 from station.sim.cameras.models import CameraModel
 from station.sim.cameras.nodes import SimulatedNodeMap
 from station.sim.cameras.stream import ImageStream
@@ -120,5 +120,19 @@ class AreaSensor:
         rows = rows[:, ::-1] if nodes.get("ReverseX") else rows
         pixels = rows[:, nodes.get("OffsetX") : nodes.get("OffsetX") + nodes.get("Width")]
         if (nodes.get("TestPattern") or nodes.get("TestImageSelector")) != "Off":
-            pixels = np.indices(pixels.shape).sum(axis=0).astype(np.uint8)
+            pixels = np.indices(pixels.shape[:2]).sum(axis=0).astype(np.uint8)
+        pixels = _as_sent(pixels, nodes.get("PixelFormat"))
         self._stream.send(pixels, self.ticks(at_ms), self.counters.chunks(), ready_ms)
+
+
+def _as_sent(picture: Array, pixel_format: str) -> Array:
+    """The picture in the camera's pixel format. The simulated colour sensor has red in its first pixel."""
+    if pixel_format.startswith("Mono"):
+        pixels = as_grey(picture)
+    elif pixel_format.startswith("Bayer"):
+        blue, green, red = np.moveaxis(as_colour(picture), 2, 0)
+        pixels = green.copy()
+        pixels[::2, ::2], pixels[1::2, 1::2] = red[::2, ::2], blue[1::2, 1::2]
+    else:
+        pixels = as_colour(picture)[..., :: -1 if pixel_format.startswith("RGB") else 1]
+    return pixels * np.uint16(257 // grey_level(pixels)) >> 4 if pixel_format.endswith("12") else as_8_bit(pixels)

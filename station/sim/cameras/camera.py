@@ -8,11 +8,11 @@ import numpy as np
 from pypylon import genicam
 
 from station.config import CameraConfig
-from station.domain import Array, Fault, Reason
+from station.domain import Array, Fault, Reason, grey_level
 from station.sim.cameras.area_sensor import AreaSensor
 from station.sim.cameras.device import SimulatedPylonDevice
 from station.sim.cameras.line_scan_sensor import LineScanSensor
-from station.sim.cameras.models import MODELS
+from station.sim.cameras.models import MODELS, with_colour_sensor
 from station.sim.cameras.stream import ImageStream
 from station.system import now_ms
 
@@ -27,9 +27,11 @@ class SimulatedCamera:
     frozen camera. Settings and counters are kept when the camera is closed, but not when it is unplugged.
     """
 
-    def __init__(self, family: str, serial: str, scene: Callable[[float], Array], size: tuple[int, int]) -> None:
+    def __init__(
+        self, family: str, serial: str, scene: Callable[[float], Array], size: tuple[int, int], *, colour: bool = False
+    ) -> None:
         self.serial = serial
-        self.model = MODELS[family](*size)
+        self.model = with_colour_sensor(MODELS[family](*size)) if colour else MODELS[family](*size)
         self._scene = scene
         self._stream = ImageStream(gige=self.model.device_class == "BaslerGigE")
         self._lock = self._stream.changed
@@ -145,4 +147,7 @@ class SimulatedCamera:
 def with_noise(picture: Array) -> Array:
     """Returns a copy in which a random half of the pixels are one grey level off."""
     bits = np.frombuffer(np.random.default_rng().bytes(picture.size), np.uint8).reshape(picture.shape)
-    return cv2.add(picture, (bits & 1).view(np.int8) - (bits >> 7).view(np.int8), dtype=cv2.CV_8U)
+    noise = (bits & 1).view(np.int8) - (bits >> 7).view(np.int8)
+    if picture.dtype == np.uint16:
+        return cv2.add(picture, noise * np.int16(grey_level(picture)), dtype=cv2.CV_16U)
+    return cv2.add(picture, noise, dtype=cv2.CV_8U)

@@ -88,7 +88,7 @@ class LineScanSensor(AreaSensor):
 
     def _send_strip(self, part: _ScannedPart, lines: int, at_ms: float) -> None:
         rows = part.picture[part.sent : part.sent + lines]
-        rows = np.pad(rows, ((0, lines - len(rows)), (0, 0))) if len(rows) < lines else rows
+        rows = np.pad(rows, [(0, lines - len(rows))] + [(0, 0)] * (rows.ndim - 1)) if len(rows) < lines else rows
         missed, self.lines_to_miss = self.lines_to_miss, 0
         self.counters.signal("FrameStart")
         self.counters.signal("LineTriggerMissed", missed)

@@ -1,6 +1,6 @@
 """Describes one camera of each family. Nothing comes from the driver's table, so a wrong name in either is found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from station.sim.cameras.nodes import NodeDefinition, choice
 
@@ -34,7 +34,7 @@ def _image_nodes(width: int, height: int | None) -> NodeTable:
         "Width": NodeDefinition(width, low=width % 2 or 2, high=width, step=2, locked=True),
         "Height": NodeDefinition(height or 512, low=1, high=height or 4096, locked=True),
         "OffsetX": NodeDefinition(0, high=width, step=2),
-        "PixelFormat": choice("Mono8", locked=True),
+        "PixelFormat": choice("Mono8 Mono12", locked=True),
         "AcquisitionMode": choice("Continuous SingleFrame", locked=True),
         "ExposureMode": choice("Timed TriggerWidth"),
         "ExposureAuto": choice("Off Once Continuous"),
@@ -187,6 +187,24 @@ def _racer_2(width: int, height: int) -> CameraModel:
         "BslFrequencyConverterSignalSource": choice(f"{lines} Encoder1"),
     }
     return CameraModel("r2L2048-62g5m", "BaslerGigE", 10**9, 15e-6, nodes)
+
+
+def with_colour_sensor(model: CameraModel) -> CameraModel:
+    """The colour version of a camera. It starts with its own colour processing switched on."""
+    if "ExposureTimeAbs" in model.nodes:
+        rgb, ratio, preset = "RGB8Packed BGR8Packed", "BalanceRatioAbs", {"LightSourceSelector": choice("Daylight Off")}
+    elif "BslInputFilterTime" in model.nodes:
+        rgb, ratio = "RGB8 BGR8", "BalanceRatio"
+        preset = {"BslLightSourcePreset": choice("Daylight5000K Off"), "BslColorSpace": choice("sRgb Off")}
+    else:
+        rgb, ratio, preset = "RGB8 BGR8", "BalanceRatio", {"LightSourcePreset": choice("Daylight5000K Off")}
+    nodes = {
+        "PixelFormat": choice(f"BayerRG8 BayerRG12 Mono8 Mono12 {rgb}", locked=True),
+        "BalanceWhiteAuto": choice("Continuous Once Off"),
+        "BalanceRatioSelector": choice("Red Green Blue"),
+        ratio: NodeDefinition(1.5, high=15.0, step=1 / 64, selector="BalanceRatioSelector"),
+    }
+    return replace(model, nodes=model.nodes | nodes | preset)
 
 
 MODELS = {"ace_gige": _ace_gige, "ace_usb": _ace_usb, "ace2": _ace_2, "racer": _racer, "racer2": _racer_2}

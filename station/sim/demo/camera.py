@@ -66,5 +66,5 @@ def _line_scan_camera(config: CameraConfig, images: Path) -> SimulatedCamera:
         camera.fail_next_buffer()
         return np.zeros((1, 1), np.uint8)
 
-    camera = SimulatedCamera("racer2", config.serial, scene, (EMULATED_SENSOR, 1))
+    camera = SimulatedCamera("racer2", config.serial, scene, (EMULATED_SENSOR, 1), colour=True)
     return camera

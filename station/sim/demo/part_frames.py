@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import count, cycle
 from pathlib import Path
 
-from station.domain import Array, Fault, InputError
+from station.domain import ALL_PIXEL_DATA, Array, Fault, InputError
 from station.sim.parts.rendered_set import RenderedSet, escape_view_name
 from station.system import read_frame
 
@@ -64,6 +64,6 @@ def _read(name: str, shots: Mapping[str, Path]) -> PartFrames:
 
 def frame_or_none(file: Path) -> Array | None:
     try:
-        return read_frame(file)
+        return read_frame(file, ALL_PIXEL_DATA)
     except Fault:
         return None

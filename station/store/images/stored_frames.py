@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from station.config import StationContext
-from station.domain import Array, Fault, OperationError, Verdict
+from station.domain import ALL_PIXEL_DATA, Array, Fault, OperationError, Verdict
 from station.store.audit.marks import VerdictMark, all_marks
 from station.store.images.stored_images import keys_with_frames, stored_images_of
 from station.store.records.stored_parts import StoredPart, parts_by_key, parts_in_frame
@@ -44,6 +44,6 @@ def parts_with_images(context: StationContext, recipe: str) -> Iterator[PartWith
 
 def read_stored_image(file: Path) -> Array:
     try:
-        return read_frame(file)
+        return read_frame(file, ALL_PIXEL_DATA)
     except Fault as fault:
         raise OperationError("no_image", f"{file}: {fault.detail}") from fault

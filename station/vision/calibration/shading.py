@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from station.domain import Array, Fault, Reason, image_size
+from station.domain import Array, Fault, Reason, grey_level, image_size
 from station.vision.calibration.values import Calibration
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import shift_and_scale, warp_image
@@ -53,11 +53,12 @@ class _PlacedTable:
 
 @dataclass(frozen=True)
 class ShadingCorrection:
-    """Corrects the regions of one view with the dark frame and the flat field of its calibration."""
+    """Corrects the regions of one view with the dark frame, the flat field and the white balance of its calibration."""
 
     calibration: Calibration
     dark: _PlacedTable | None
     gain: _PlacedTable | None
+    white_balance: tuple[float, float, float] | None = None
 
     @classmethod
     def of(cls, calibration: Calibration | None, view: ViewSettings) -> "ShadingCorrection | None":
@@ -65,15 +66,31 @@ class ShadingCorrection:
             return None
         tables = (calibration.dark, calibration.lighting_for(view).flat)
         dark, gain = (_PlacedTable.over(table.values, calibration) if table else None for table in tables)
-        return cls(calibration, dark, gain) if dark or gain else None
+        white_balance = calibration.lighting_for(view).white_balance if view.colour else None
+        return cls(calibration, dark, gain, white_balance) if dark or gain or white_balance else None
 
     def corrected(self, region_image: RegionImage) -> RegionImage:
         """A saturated pixel's true brightness is unknown, so it stays white and cannot pass for a good surface."""
-        image = region_image.image.astype(np.float32)
-        if self.dark:
-            image -= self.dark.values_for(region_image)
-        if self.gain:
-            image *= self.gain.values_for(region_image)
-        saturated = cv2.threshold(region_image.image, SATURATED_GREY - 1, 0, cv2.THRESH_TOZERO)[1]
-        cv2.threshold(image, 0, 0, cv2.THRESH_TOZERO, image)
-        return region_image.with_pixels(cv2.max(cv2.convertScaleAbs(image), saturated))
+        pixels, level = region_image.image, grey_level(region_image.image)
+        dark, gain = (table.values_for(region_image) if table else None for table in (self.dark, self.gain))
+        if dark is not None and level > 1:
+            dark *= level
+        if pixels.ndim == 2:
+            return region_image.with_pixels(_corrected(pixels, dark, gain))
+        factors = reversed(self.white_balance or (1, 1, 1))
+        gains = (np.float32(factor) * (1 if gain is None else gain) for factor in factors)
+        channels = [_corrected(each, dark, own) for each, own in zip(cv2.split(pixels), gains, strict=True)]
+        return region_image.with_pixels(cv2.merge(channels))
+
+
+def _corrected(channel: Array, dark: Array | None, gain: Array | np.float32 | None) -> Array:
+    image = channel.astype(np.float32)
+    if dark is not None:
+        image -= dark
+    if gain is not None:
+        image *= gain
+    saturated = cv2.threshold(channel, SATURATED_GREY * grey_level(channel) - 1, 0, cv2.THRESH_TOZERO)[1]
+    if channel.dtype == np.uint16:
+        return cv2.max(np.rint(image.clip(0, 65535, image), image).astype(np.uint16), saturated)
+    cv2.threshold(image, 0, 0, cv2.THRESH_TOZERO, image)
+    return cv2.max(cv2.convertScaleAbs(image), saturated)

@@ -19,6 +19,8 @@ _Grey = Annotated[float, Field(ge=40, le=220)]
 MAX_FLAT_GAIN = 3
 MAX_DARK_LEVEL = 40
 MAX_EXPOSURE_FACTOR = 8
+MAX_CHANNEL_GAIN = 4
+_ChannelGain = Annotated[float, Field(ge=1 / MAX_CHANNEL_GAIN, le=MAX_CHANNEL_GAIN)]
 _UNIT = 1000
 _AREA_TERMS, _SCAN_TERMS = 19, 9
 
@@ -91,6 +93,8 @@ class LightingCalibration(Section):
 
     flat: CorrectionTable | None = None
     """The flat field: the gain that makes an even surface look even."""
+    white_balance: tuple[_ChannelGain, _ChannelGain, _ChannelGain] | None = None
+    """The gains for red, green and blue that make the white sheet look neutral. Only a colour view uses them."""
     white: GreyCardReading | None = None
     """What the white sheet for the flat field showed."""
     exposure_factor: Annotated[float, Field(ge=1 / MAX_EXPOSURE_FACTOR, le=MAX_EXPOSURE_FACTOR)] = 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.domain import Array, Defect, Outline, image_size
+from station.domain import Array, Defect, Outline, as_8_bit, as_colour, image_size
 from station.vision.geometry.transforms import shift_and_scale, warp_image
 
 MAX_OUTLINE_POINTS = 20_000
@@ -60,10 +60,10 @@ def draw_defects(
 
     Each defect gets its outline, a box and its number. Stored defects have no masks, so they need `outlines`.
     """
-    factor = longest_side / max(frame.shape)
+    factor = longest_side / max(image_size(frame))
     size = [max(1, round(side * factor)) for side in image_size(frame)]
-    grey = cv2.resize(frame, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR)
-    canvas = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+    resized = cv2.resize(frame, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR)
+    canvas = as_colour(as_8_bit(resized))
     for number, (defect, outline) in enumerate(zip(defects, outlines or defect_outlines(defects), strict=True), 1):
         _draw(canvas, defect, outline, scale * factor, str(number) if number <= _MAX_NUMBERS else "")
     return canvas

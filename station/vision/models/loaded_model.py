@@ -52,7 +52,7 @@ class LoadedModel:
     def find(self, region_image: RegionImage, settings: ModelSettings, stopwatch: Stopwatch) -> Findings:
         """What the model finds in a region."""
         self.require_scores_from(settings.lowest_score)
-        return self.manifest.task.find(self, region_image, settings, stopwatch)
+        return self.manifest.task.find(self, region_image.with_pixels(region_image.grey), settings, stopwatch)
 
     def require_scores_from(self, lowest: float) -> None:
         """A region that waits for scores which the file drops would accept those defects."""
@@ -64,7 +64,9 @@ class LoadedModel:
 
     def input_tiles(self, region_image: RegionImage, tiles: Tiles) -> list[Array]:
         """The images that `find` runs the model on."""
-        return tile_image(self.manifest.task.input_image(region_image), self.input, tiles).images
+        return tile_image(
+            self.manifest.task.input_image(region_image.with_pixels(region_image.grey)), self.input, tiles
+        ).images
 
     def run(self, image: Array) -> dict[str, Array]:
         """The checked and decoded outputs for one tile."""

@@ -6,6 +6,7 @@ from typing import Literal
 
 from flask import Response
 
+from station.domain import as_8_bit, image_size
 from station.quality.reports import ReportDocument, report_csv, report_html
 from station.store.images import read_stored_image
 from station.system import encode_image
@@ -33,5 +34,5 @@ def picture_response(file: Path, longest_side: int | None) -> Response:
     if longest_side is None:
         return Response(encode_image(frame, ".png"), mimetype="image/png")
     scale = min(1, max(16, longest_side) / max(frame.shape))
-    width, height = (max(1, round(side * scale)) for side in frame.shape[::-1])
-    return Response(as_jpeg(resize_image(frame, (width, height))), mimetype="image/jpeg")
+    width, height = (max(1, round(side * scale)) for side in image_size(frame))
+    return Response(as_jpeg(as_8_bit(resize_image(frame, (width, height)))), mimetype="image/jpeg")

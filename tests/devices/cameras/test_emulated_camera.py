@@ -11,6 +11,7 @@ from station.devices.cameras.basler.buffer import MAX_ZERO_COPY_BUFFERS
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.devices.cameras.basler.transport import open_pylon_device
 from station.domain.errors import Fault
+from station.domain.pixels import as_8_bit
 from station.domain.reasons import Reason
 from station.recipe.schema import View
 from station.system.image_files import read_frame, write_image
@@ -32,18 +33,41 @@ def camera(tmp_path):
         yield camera
 
 
-@pytest.mark.parametrize("pixel_format", ["Mono8", "Mono12"])
-def test_mono_frames_are_exact(camera, pixel_format):
-    camera.configure(View(**view_of(pixel_format=pixel_format)))
+def test_mono_frames_are_exact(camera):
     assert (camera.shoot(5000).image == plate()).all()
 
 
-@pytest.mark.parametrize("pixel_format", ["BayerRG8", "BayerBG8", "BayerGR8", "BayerGB8", "BayerRG12"])
+def test_all_4096_values_of_a_12_bit_camera_reach_the_frame(tmp_path):
+    values = np.arange(4096, dtype=np.uint16).reshape(64, 64)
+    write_image(tmp_path / "a.png", values << 4)
+    with emulated(tmp_path / "a.png") as camera:
+        camera.configure(View(**view_of(pixel_format="Mono12")))
+        image = camera.shoot(5000).image
+    assert (image >> 4 == values).all() and image.max() == 65535
+
+
+@pytest.mark.parametrize("pixel_format", ["BayerRG8", "BayerBG8", "BayerGR8", "BayerGB12", "RGB8", "BGR8"])
+def test_colour_frames_equal_the_file_and_pylons_own_conversion(tmp_path, pixel_format):
+    write_image(tmp_path / "a.tiff", np.full((64, 64, 3), (20, 100, 240), np.uint8))
+    converter = pylon.ImageFormatConverter()
+    converter.OutputPixelFormat.Value = pylon.PixelType_BGR8packed
+    with emulated(tmp_path / "a.tiff") as camera:
+        camera.configure(View(**view_of(pixel_format=pixel_format, colour=True)))
+        image = camera.shoot(5000).image
+        camera._device.ExecuteSoftwareTrigger()
+        with camera._device.RetrieveResult(5000) as result:
+            by_pylon = converter.Convert(result).GetArray()
+    assert image.dtype == (np.uint16 if pixel_format.endswith("12") else np.uint8)
+    assert np.abs(as_8_bit(image).astype(int) - (20, 100, 240)).max() <= 1
+    assert np.abs(as_8_bit(image).astype(int) - by_pylon)[:-1, :-1].max() <= 1
+
+
+@pytest.mark.parametrize("pixel_format", ["BayerRG8", "BayerBG8", "BayerGR8", "BayerGB8", "BayerRG12", "RGB8", "BGR8"])
 def test_bayer_frames_weigh_red_and_blue_as_files_do(tmp_path, pixel_format):
     write_image(tmp_path / "a.png", np.full((64, 64, 3), (20, 100, 240), np.uint8))
     with emulated(tmp_path / "a.png") as camera:
         camera.configure(View(**view_of(pixel_format=pixel_format)))
-        assert camera.shoot(5000).image.mean() == pytest.approx(read_frame(tmp_path / "a.png").mean(), abs=2)
+        assert as_8_bit(camera.shoot(5000).image).mean() == pytest.approx(read_frame(tmp_path / "a.png").mean(), abs=2)
 
 
 def test_exposure_and_gain_reach_the_camera(camera):

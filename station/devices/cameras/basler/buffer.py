@@ -4,6 +4,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from string import digits
 from typing import Any
 
 import cv2
@@ -11,15 +12,19 @@ import numpy as np
 from pypylon import genicam
 
 from station.devices.cameras.basler.families import Chunk
-from station.domain import Array, Fault
+from station.domain import Array, Fault, from_12_bit
+from station.recipe import View
 
 COUNT_WRAP = 65536
 # OpenCV's two-letter names are offset from Basler's by a pixel; the four-letter ones are not.
-_MOSAICS = {
-    "RG": cv2.COLOR_BayerRGGB2GRAY,
-    "BG": cv2.COLOR_BayerBGGR2GRAY,
-    "GR": cv2.COLOR_BayerGRBG2GRAY,
-    "GB": cv2.COLOR_BayerGBRG2GRAY,
+_TO_GREY_AND_TO_COLOUR = {
+    "Mono": (None, None),
+    "BayerRG": (cv2.COLOR_BayerRGGB2GRAY, cv2.COLOR_BayerRGGB2BGR),
+    "BayerBG": (cv2.COLOR_BayerBGGR2GRAY, cv2.COLOR_BayerBGGR2BGR),
+    "BayerGR": (cv2.COLOR_BayerGRBG2GRAY, cv2.COLOR_BayerGRBG2BGR),
+    "BayerGB": (cv2.COLOR_BayerGBRG2GRAY, cv2.COLOR_BayerGBRG2BGR),
+    "RGB": (cv2.COLOR_RGB2GRAY, cv2.COLOR_RGB2BGR),
+    "BGR": (cv2.COLOR_BGR2GRAY, None),
 }
 MAX_ZERO_COPY_BUFFERS = 4
 """The camera gets this many extra buffers, so that it never runs out because images are still in use."""
@@ -58,12 +63,11 @@ def read_chunks(result: Any, chunks: Iterable[Chunk]) -> dict[Chunk, int] | None
     return numbers
 
 
-def to_grey(raw: Array, pixel_format: str) -> Array:
-    if pixel_format.endswith("12"):
-        raw = (raw >> 4).astype(np.uint8)
-    if pixel_format.startswith("Bayer"):
-        return cv2.cvtColor(raw, _MOSAICS[pixel_format[5:7]])
-    return raw
+def convert_pixels(raw: Array, view: View) -> Array:
+    """Turns the pixels that the camera sent into the view's layout."""
+    conversion = _TO_GREY_AND_TO_COLOUR[view.pixel_format.rstrip(digits)][view.colour]
+    image = raw if conversion is None else cv2.cvtColor(raw, conversion)
+    return from_12_bit(image) if view.layout.deep else image
 
 
 class _BufferOwner:

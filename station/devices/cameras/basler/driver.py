@@ -11,8 +11,9 @@ from pypylon import genicam, pylon
 from station.config import CameraConfig
 from station.devices.cameras.basler import settings, wiring
 from station.devices.cameras.basler.area import AreaAcquisition
-from station.devices.cameras.basler.buffer import GrabbedBuffer, ZeroCopyBuffers, read_chunks, to_grey
+from station.devices.cameras.basler.buffer import GrabbedBuffer, ZeroCopyBuffers, convert_pixels, read_chunks
 from station.devices.cameras.basler.camera_clock import MAX_CLOCK_ERROR_MS, CameraClock
+from station.devices.cameras.basler.colour_processing import ColourProcessing
 from station.devices.cameras.basler.families import EMULATOR, Chunk, family_of
 from station.devices.cameras.basler.line_scan import LineScanAcquisition
 from station.devices.cameras.basler.nodes import CameraNodes, lost_on_error
@@ -28,7 +29,6 @@ class BaslerCamera:
 
     def __init__(self, config: CameraConfig, connect: Callable[[CameraConfig], Any] = open_pylon_device) -> None:
         self._config = config
-        self._pixel_format = ""
         self._chunks: tuple[Chunk, ...] = ()
         self._zero_copy = ZeroCopyBuffers()
         with lost_on_error():
@@ -48,8 +48,11 @@ class BaslerCamera:
             settings.disable_automatic_features(self._nodes, self._family)
             self._chunks = self._acquisition.set_triggers(view)
             wiring.enable_chunks(self._nodes, self._chunks)
+            self._colour_processing.restore()
             settings.set_window(self._nodes, self._config, view)
-            self._pixel_format = view.pixel_format
+            if view.colour:
+                self._colour_processing.switch_off()
+            self._view = view
             self.adjust(view)
             self._acquisition.start()
 
@@ -89,6 +92,7 @@ class BaslerCamera:
         self.replays_files = family is EMULATOR
         self._nodes = CameraNodes(self._device)
         settings.reset_settings(self._device, family, self._config)
+        self._colour_processing = ColourProcessing(self._nodes)
         wiring.set_up_io_lines(self._nodes, family, self._config)
         self._clock = CameraClock(self._nodes, *family.latch) if family.latch else None
         self._acquisition: AreaAcquisition | LineScanAcquisition
@@ -105,7 +109,7 @@ class BaslerCamera:
         wrapped = None
         try:
             # A scan's strips are copied as they are joined, and other formats as they are converted.
-            if self._pixel_format == "Mono8" and not self._family.is_line_scan and self._is_complete(result):
+            if self._view.pixel_format == "Mono8" and not self._family.is_line_scan and self._is_complete(result):
                 wrapped = self._zero_copy.wrap(result)
             return self._unpack(result, wrapped)
         finally:
@@ -123,7 +127,7 @@ class BaslerCamera:
             problem = "the frame arrived without the camera's counters"
         else:
             return GrabbedBuffer(
-                to_grey(result.GetArray(), self._pixel_format) if wrapped is None else wrapped, *origin, numbers
+                convert_pixels(result.GetArray(), self._view) if wrapped is None else wrapped, *origin, numbers
             )
         return GrabbedBuffer(Fault(Reason.GRAB_FAILED, problem), *origin)
 

@@ -39,7 +39,10 @@ def disable_automatic_features(nodes: CameraNodes, family: CameraFamily) -> None
 
 
 def set_window(nodes: CameraNodes, config: CameraConfig, view: View) -> None:
-    nodes.set("PixelFormat", view.pixel_format)
+    # The ace GigE, and the emulator, have the older names RGB8Packed and BGR8Packed.
+    older_name = f"{view.pixel_format}Packed"
+    has_older_name = view.pixel_format in ("RGB8", "BGR8") and older_name in nodes.choices("PixelFormat")
+    nodes.set("PixelFormat", older_name if has_older_name else view.pixel_format)
     _set_side(nodes, "OffsetX", "Width", config.offset_x, config.width)
     if view.line_scan:
         nodes.set("Height", view.line_scan.strip_lines)

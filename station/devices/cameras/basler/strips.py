@@ -60,7 +60,7 @@ class StripJoiner:
 
     def _place(self, strip: Strip) -> None:
         """Copies each strip as it arrives, so that no verdict waits for a copy of the whole part."""
-        self._begun = self._begun or (strip, np.empty((self._scan.lines, strip.pixels.shape[1]), strip.pixels.dtype))
+        self._begun = self._begun or (strip, np.empty((self._scan.lines, *strip.pixels.shape[1:]), strip.pixels.dtype))
         rows = self._begun[1][self.lines : self.lines + len(strip.pixels)]
         rows[:] = strip.pixels[: len(rows)]
         self.last, self._strips, self.lines = strip, self._strips + 1, self.lines + len(strip.pixels)
@@ -83,7 +83,7 @@ class StripJoiner:
         assert self._begun
         image = self._begun[1]
         # Resized in place, as nothing refers to it yet. A view would keep the memory for the longest part.
-        image.resize((min(self.lines, len(image)), image.shape[1]), refcheck=False)
+        image.resize((min(self.lines, len(image)), *image.shape[1:]), refcheck=False)
         return self._close(image)
 
     def _close(self, image: Array | Fault) -> list[Shot]:
