@@ -67,6 +67,11 @@ class Reason(IntEnum):
         "Look at the record. It has the text, and what was expected",
     )
     EMPTY_NEST = 13, "A nest of the tray is empty", "Check how the tray is loaded"
+    WRONG_PART = (
+        14,
+        "The object in this position is not the part, or it does not lie as it should",
+        "Look at the picture. The part may be of another product, upside down or tilted",
+    )
 
     DARK = 100, "The picture is too dark", "Check the light, its cable and the lens cap"
     SATURATED = (

@@ -1,6 +1,7 @@
 """The result of inspecting a part: its verdict, its defects, and what decided the verdict."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum
 from typing import Literal
@@ -80,7 +81,8 @@ class ImageMetrics:
     """The brightness, the sharpness and the position of a region's picture. The line watches them for drift.
 
     Only a view that must differ from another view has a `texture`. The matrix `to_frame` takes the region, which has
-    `size` pixels, to the frame.
+    `size` pixels, to the frame. If a frame shows several parts, `position` has the name of this part's position, and
+    `x` and `y` count from the centre of that position.
     """
 
     view: str
@@ -92,6 +94,7 @@ class ImageMetrics:
     texture: Texture | None = field(default=None, repr=False)
     to_frame: Array | None = field(default=None, compare=False, repr=False)
     size: tuple[int, int] = field(default=(0, 0), compare=False, repr=False)
+    position: str = ""
 
 
 @dataclass(frozen=True)
@@ -187,9 +190,10 @@ class InspectionResult:
         return next((code.text for code in self.codes if code.is_serial and code.text), "")
 
     @property
-    def severity(self) -> tuple[int, bool]:
-        """Orders results: a reject outranks a rework, and a broken limit outranks a doubt."""
-        return (Verdict.ACCEPT, Verdict.REWORK, Verdict.REJECT).index(self.verdict), self.reason != Reason.DOUBT
+    def severity(self) -> tuple[int, bool, bool]:
+        """Orders results. From the top: a fault, a reject, an empty nest, a rework, a doubt, and an accept."""
+        rank = (Verdict.ACCEPT, Verdict.REWORK, Verdict.REJECT).index(self.verdict)
+        return rank, self.reason.is_fault, self.reason not in (Reason.DOUBT, Reason.EMPTY_NEST)
 
     @classmethod
     def from_fault(cls, fault: Fault) -> "InspectionResult":
@@ -217,13 +221,19 @@ class Position:
     """One of several parts in a frame, or an empty nest of a tray, with its own result.
 
     `number` counts from 1: the nests in the order of the recipe, or loose parts from left to right. `name` is the
-    nest's name, or the number as text. `box` is x, y, width and height in the frame of the first view.
+    nest's name, or the number as text. `box` is x, y, width and height in the frame of the first view that shows it.
+    `centre` is that of the nest, or of the loose part. Only a loose part that was recognised has an `angle`: the
+    degrees by which it is turned clockwise.
     """
 
     number: int
     name: str
     box: tuple[int, int, int, int]
     result: InspectionResult
+    centre: tuple[float, float] | None = field(default=None, compare=False)
+    angle: float | None = field(default=None, compare=False)
+    boxes: Mapping[str, tuple[int, int, int, int]] = field(default_factory=dict, compare=False)
+    """The box in each view that shows the position."""
 
     @property
     def is_empty(self) -> bool:
@@ -231,7 +241,8 @@ class Position:
 
     def as_json(self) -> dict[str, object]:
         result = {key: value for key, value in self.result.as_json().items() if key != "positions"}
-        return {"position": self.number, "name": self.name, "box": self.box, "empty": self.is_empty, **result}
+        place = {"box": self.box, "centre": self.centre, "angle": self.angle}
+        return {"position": self.number, "name": self.name, **place, "empty": self.is_empty, **result}
 
 
 ACCEPTED = InspectionResult(Verdict.ACCEPT, Reason.OK, score=0.0)

@@ -1,6 +1,7 @@
 from .compression import compress_frame as compress_frame
 from .model_preparation import open_prepared as open_prepared, require_device_used as require_device_used
-from .pipeline import ALL_REGIONS as ALL_REGIONS, Pipeline as Pipeline
+from .pipeline import Pipeline as Pipeline
+from .region_plan import RegionTask as RegionTask
 from .reinspection import (
     OfflineRecipe as OfflineRecipe,
     PartImages as PartImages,

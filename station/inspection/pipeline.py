@@ -1,13 +1,14 @@
 """The one way from frames to a verdict. The line, `station inspect`, teaching, release and replay all use it."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from station.config import InferenceConfig
 from station.domain import Fault, Frame, ImageMetrics, InspectionResult, Reason, Verdict
+from station.inspection.positions import TriggerPositions
 from station.inspection.recipe_models import RecipeModels
-from station.inspection.region_plan import RegionJob, RegionPlan, plan_regions
+from station.inspection.region_plan import CutRegion, RegionPlan, RegionTask, plan_regions
 from station.inspection.view_comparison import ViewComparison
 from station.recipe import LoadedRecipe
 from station.system import Stopwatch
@@ -21,75 +22,97 @@ from station.vision.tools import apply_limits, combine_results
 
 log = logging.getLogger(__name__)
 
-ALL_REGIONS = slice(None)
+InspectRegions = Callable[[Sequence[RegionTask], Stopwatch], list[InspectionResult]]
 
 
 class Pipeline:
-    """Inspects parts by one recipe: frame, locator and steps, image checks, tools, limits, verdict."""
+    """Inspects parts by one recipe: frame, positions, locator and steps, image checks, tools, limits, verdict."""
 
     def __init__(
         self, loaded_recipe: LoadedRecipe, inference: InferenceConfig, runners: Mapping[str, ModelRunner] | None = None
     ) -> None:
         self.loaded_recipe = loaded_recipe
         self.models = RecipeModels(loaded_recipe, inference, runners or {})
-        self.views = ViewComparison(loaded_recipe.recipe)
+        self._views = ViewComparison(loaded_recipe.recipe)
         self._plans = plan_regions(loaded_recipe)
 
     def inspect(
-        self, frames: Mapping[str, Frame], stopwatch: Stopwatch, regions: slice = ALL_REGIONS
+        self,
+        frames: Mapping[str, Frame],
+        stopwatch: Stopwatch,
+        plc_serial: str | None = None,
+        inspect_regions: InspectRegions | None = None,
     ) -> InspectionResult:
-        """Inspect a part from one frame for each view. Whatever goes wrong, the result is a reject."""
-        metrics: list[ImageMetrics] = []
+        """Inspect what one trigger shows, from one frame for each view. Whatever goes wrong, the result is a reject.
+
+        The line passes its own `inspect_regions`, which shares the regions between two threads.
+        """
         try:
-            if missing := [view.name for view in self.loaded_recipe.recipe.views if view.name not in frames]:
-                raise Fault(Reason.FRAME_MISSING, f"There is no frame for view {missing[0]}.")
-            plans = self._plans[regions]
-            jobs = (job for plan in plans for job in self._jobs(plan, frames[plan.view.name], stopwatch, metrics))
-            result = combine_results([_run_tools(plan, region) for plan, region in self.models.batched(jobs)])
-        except Fault as fault:
-            result = InspectionResult.from_fault(fault)
+            positions = TriggerPositions(self._plans, frames)
+            tasks = positions.tasks(plc_serial)
+            results = (inspect_regions or self.inspect_regions)(tasks, stopwatch)
+            return positions.combine(zip(tasks, results, strict=True), self._views)
         except Exception as error:
-            log.exception("The inspection failed.")
-            result = InspectionResult(Verdict.REJECT, Reason.INTERNAL_ERROR, repr(error))
-        result = replace(result, image_metrics=tuple(metrics))
-        # A caller that splits the regions must compare the views itself, after it has combined the results.
-        return self.views.reject_repeated(result) if regions == ALL_REGIONS else result
+            return _rejected_for(error)
+
+    def inspect_regions(self, tasks: Sequence[RegionTask], stopwatch: Stopwatch) -> list[InspectionResult]:
+        """One result for each task. A fault in one region does not keep the others from being inspected."""
+        return [_result_of(cut) for cut in self.models.batched(self._cut(task, stopwatch) for task in tasks)]
 
     def measure_defects(self, frames: Mapping[str, Frame]) -> Iterator[tuple[RegionImage, MeasuredDefects]]:
         """Each region with the defects of its model, before any rule. A frame that is unfit raises a fault."""
-        for plan in self._plans:
-            for each, region in self._jobs(plan, frames[plan.view.name], Stopwatch(), []):
-                yield from ((region.region_image, tool.measure(region)) for tool in each.model_tools[:1])
+        for task in TriggerPositions(self._plans, frames).tasks(None):
+            if (cut := self._cut(task, Stopwatch())).error:
+                raise cut.error
+            for plan, region in cut.orientations:
+                yield from ((region.region_image, tool.measure(region)) for tool in plan.model_tools[:1])
 
-    def _jobs(
-        self, plan: RegionPlan, frame: Frame, stopwatch: Stopwatch, metrics: list[ImageMetrics]
-    ) -> list[RegionJob]:
+    def _cut(self, task: RegionTask, stopwatch: Stopwatch) -> CutRegion:
         """The region once, or once for each orientation if the part's outline does not show how the part lies."""
-        first = self._cut_and_check(plan, frame, 0, stopwatch, metrics)
-        further = plan.further_orientations(first.region_image)
-        return [(plan, first), *((each, self._cut_and_check(each, frame, n, stopwatch, [])) for each, n in further)]
+        metrics: list[ImageMetrics] = []
+        try:
+            first = self._cut_and_check(task, 0, stopwatch, metrics)
+            further = task.plan.further_orientations(first.region_image)
+            others = [(plan, self._cut_and_check(task, n, stopwatch, [])) for plan, n in further]
+        except Exception as error:
+            return CutRegion([], tuple(metrics), error)
+        return CutRegion([(task.plan, first), *others], tuple(metrics))
 
     def _cut_and_check(
-        self, plan: RegionPlan, frame: Frame, orientation: int, stopwatch: Stopwatch, metrics: list[ImageMetrics]
+        self, task: RegionTask, orientation: int, stopwatch: Stopwatch, metrics: list[ImageMetrics]
     ) -> InspectedRegion:
         """Run the locator and the steps, and then the image checks."""
+        plan, position, frame = task.plan, task.position, task.frame
         view, region = plan.view, plan.region
         with plan.naming_faults():
             plan.require_calibration(frame)
-            image, unfiltered = cut_region(view.pixels_of(frame.pixels), region.steps, plan.shading, orientation)
+            image, unfiltered = cut_region(frame.pixels, position.steps_for(region.steps), plan.shading, orientation)
             plan.require_zones_inside(image)
             stopwatch.lap("region")
 
             quality = measure_quality(unfiltered)
             x, y = region_position(image, unfiltered, follows_part=region.follows_part)
-            values = quality.brightness, quality.sharpness, x, y, self.views.texture_of(view, image, unfiltered)
-            metrics.append(ImageMetrics(view.name, region.name, *values, image.to_frame, image.size))
+            values = quality.brightness, quality.sharpness, x - position.centre[0], y - position.centre[1]
+            texture = self._views.texture_of(view, image, unfiltered)
+            metrics.append(
+                ImageMetrics(view.name, region.name, *values, texture, image.to_frame, image.size, position.name)
+            )
             require_quality(quality, region.gates)
             if view.line_scan:
                 require_movement(frame.pixels, image, view.line_scan)
             stopwatch.lap("gates")
-        models = self.models.by_name
-        return InspectedRegion(view, region.name, image, frame.size, plan.zones, plan.calibration, models, stopwatch)
+        context = frame.size, plan.zones, plan.calibration, self.models.by_name, stopwatch
+        return InspectedRegion(view, region.name, image, *context, plc_serial=task.plc_serial)
+
+
+def _result_of(cut: CutRegion) -> InspectionResult:
+    try:
+        if cut.error:
+            raise cut.error
+        result = combine_results([_run_tools(plan, region) for plan, region in cut.orientations])
+    except Exception as error:
+        result = _rejected_for(error)
+    return replace(result, image_metrics=cut.image_metrics)
 
 
 def _run_tools(plan: RegionPlan, region: InspectedRegion) -> InspectionResult:
@@ -104,3 +127,10 @@ def _run_tools(plan: RegionPlan, region: InspectedRegion) -> InspectionResult:
                 region = replace(region, earlier_defects=region.earlier_defects + result.defects)
             region.stopwatch.lap(tool.stage)
     return combine_results(results)
+
+
+def _rejected_for(error: Exception) -> InspectionResult:
+    if isinstance(error, Fault):
+        return InspectionResult.from_fault(error)
+    log.error("The inspection failed.", exc_info=error)
+    return InspectionResult(Verdict.REJECT, Reason.INTERNAL_ERROR, repr(error))

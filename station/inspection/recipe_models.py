@@ -6,7 +6,7 @@ from dataclasses import replace
 from station.config import InferenceConfig
 from station.domain import Array, Fault, InputError
 from station.inspection.model_preparation import open_prepared
-from station.inspection.region_plan import RegionJob
+from station.inspection.region_plan import CutRegion
 from station.recipe import LoadedRecipe
 from station.system import Stopwatch
 from station.vision.findings import Tiles
@@ -33,17 +33,21 @@ class RecipeModels:
         self._require_tiles_used()
         self._warm_up()
 
-    def batched(self, jobs: Iterable[RegionJob]) -> Iterable[RegionJob]:
-        """On a GPU, run all regions of a part through each model at once. Elsewhere, return the jobs as they are."""
+    def batched(self, regions: Iterable[CutRegion]) -> Iterable[CutRegion]:
+        """On a GPU, run all regions of a trigger through each model at once. Elsewhere, return them as they are."""
         if not self._takes_batches:
-            return jobs
-        jobs = list(jobs)
+            return regions
+        regions = list(regions)
+        jobs = [job for cut in regions for job in cut.orientations]
         uses = [(tool, region.region_image) for plan, region in jobs for tool in plan.model_tools]
         models = {
             name: with_batched_outputs(model, [(tool.settings, image) for tool, image in uses if tool.model == name])
             for name, model in self.by_name.items()
         }
-        return [(plan, replace(region, models=models)) for plan, region in jobs]
+        return [
+            replace(cut, orientations=[(plan, replace(region, models=models)) for plan, region in cut.orientations])
+            for cut in regions
+        ]
 
     def test_outputs(self) -> Iterator[Array]:
         """All outputs of the models for a test pattern of each region's size."""

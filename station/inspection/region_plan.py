@@ -1,16 +1,17 @@
 """What the pipeline works out once for each region of a recipe, so that it need not do so for each part."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 
-from station.domain import Array, Decision, Fault, FaultWithDecision, Frame, Reason
+from station.domain import Array, Decision, Fault, FaultWithDecision, Frame, ImageMetrics, Reason
 from station.recipe import LoadedRecipe, Region, View
 from station.vision import InspectedRegion
 from station.vision.appearance import AppearanceCheck
 from station.vision.calibration import Calibration, ShadingCorrection, require_calibrated_size
 from station.vision.geometry import ANY_ANGLE, RegionImage
+from station.vision.positions import FoundPosition
 from station.vision.tools import AppearanceTool, DefectModelTool, Tool
 
 
@@ -65,7 +66,23 @@ class RegionPlan:
             raise FaultWithDecision(fault.reason, fault.detail, decision) from fault
 
 
-RegionJob = tuple[RegionPlan, InspectedRegion]
+@dataclass(frozen=True)
+class RegionTask:
+    """One region to inspect, in one position of one frame."""
+
+    plan: RegionPlan
+    position: FoundPosition
+    frame: Frame
+    plc_serial: str | None
+
+
+@dataclass(frozen=True)
+class CutRegion:
+    """A region that is ready for its tools, in each of its `orientations`, or else the `error` that prevented it."""
+
+    orientations: Sequence[tuple[RegionPlan, InspectedRegion]]
+    image_metrics: tuple[ImageMetrics, ...]
+    error: Exception | None = None
 
 
 def plan_regions(loaded_recipe: LoadedRecipe) -> list[RegionPlan]:

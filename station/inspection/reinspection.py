@@ -5,7 +5,7 @@ Replay, the editor's trial, gauge studies, release, evaluation, training and `st
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -22,6 +22,8 @@ class PartImages:
     """The image files of one part, by the name of their view. A subclass adds what its user knows of the part."""
 
     files: Mapping[str, Path]
+    plc_serial: str | None = field(default=None, kw_only=True)
+    """The serial that the PLC sent with the trigger. It is None if the files belong to no record."""
 
     def read(self, views: Iterable[View] = ()) -> dict[str, Array]:
         """Read each file as its view uses it, or else with all its colour and depth. A bad file raises a `Fault`."""
@@ -75,13 +77,15 @@ class OfflineRecipe:
         """Open another recipe with the same device and the same regard for the line."""
         return OfflineRecipe(loaded_recipe, self._inference, beside_line=self.beside_line)
 
-    def inspect(self, images: Mapping[str, Array]) -> InspectionResult:
+    def inspect(self, images: Mapping[str, Array], plc_serial: str | None = None) -> InspectionResult:
         """Inspect images that are already in memory, such as a stored part with painted damage."""
-        return self.inspect_timed(images)[0]
+        return self.inspect_timed(images, plc_serial)[0]
 
-    def inspect_timed(self, images: Mapping[str, Array]) -> tuple[InspectionResult, float]:
+    def inspect_timed(
+        self, images: Mapping[str, Array], plc_serial: str | None = None
+    ) -> tuple[InspectionResult, float]:
         started = self._clock()
-        result = self._pipeline.inspect(frames_from_pixels(images), Stopwatch())
+        result = self._pipeline.inspect(frames_from_pixels(images), Stopwatch(), plc_serial)
         ms = 1000 * (self._clock() - started)
         if self.beside_line:
             time.sleep(min(1, time.thread_time() - self._rested_at))
@@ -101,7 +105,7 @@ def reinspect(parts: Iterable[_Part], recipe: OfflineRecipe) -> Iterator[Reinspe
         except Fault as fault:
             yield Reinspection(part, {}, InspectionResult.from_fault(fault), 0)
         else:
-            yield Reinspection(part, images, *recipe.inspect_timed(images))
+            yield Reinspection(part, images, *recipe.inspect_timed(images, part.plc_serial))
 
 
 def follows_from_images(reason: Reason) -> bool:

@@ -46,10 +46,12 @@ class ViewComparison:
 
     def reject_repeated(self, result: InspectionResult) -> InspectionResult:
         """Return the result for a whole part, or a fault if two of its views show the same place."""
-        if result.reason.is_fault:
+        if result.reason.is_fault or result.reason == Reason.WRONG_PART or not self._pairs:
             return result
         textures = {(each.view, each.region): each.texture for each in result.image_metrics if each.texture}
         for first, second, regions in self._pairs:
+            if (first, regions[0][0]) not in textures or (second, regions[0][1]) not in textures:
+                continue  # One of the views does not show this nest, or shows no part in it.
             # One region may rightly lie on something that stands still, such as the fixture.
             if all(texture_difference(textures[first, a], textures[second, b]) < _MIN_DIFFERENCE for a, b in regions):
                 detail = f"The views {first} and {second} show the same place."

@@ -7,14 +7,16 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from station.config import Name, Section, Text
-from station.domain import InputError
+from station.domain import MAX_POSITIONS, Array, InputError
 from station.recipe.kinds import AnyStep, AnyTool
 from station.recipe.plc_outputs import PlcOutputs
 from station.vision import ViewSettings
+from station.vision.calibration import ShadingCorrection
 from station.vision.checks import ImageCheckLimits
 from station.vision.defects import Edge, Rule, RuleSet, Score
 from station.vision.findings import Tiles
 from station.vision.geometry import Shape
+from station.vision.positions import WHOLE_FRAME, FoundPosition, Nests
 from station.vision.steps import StepEffect
 from station.vision.tools import AnomalyModelTool, AnomalySettings, DefectModelTool
 
@@ -130,6 +132,8 @@ class Region(Section):
 class View(ViewSettings):
     """One picture of the part: how it is taken, and which regions of it are inspected."""
 
+    nests: Nests | None = None
+    """The nests of a tray. The part in each nest gets its own verdict."""
     regions: Annotated[tuple[Region, ...], Field(min_length=1, max_length=32)]
     """The areas that are inspected. A part is accepted only if all of them are."""
 
@@ -137,6 +141,10 @@ class View(ViewSettings):
     def _check_names(self) -> Self:
         _require_unique("regions", (region.name for region in self.regions))
         return self
+
+    def find_positions(self, frame: Array, shading: ShadingCorrection | None = None) -> list[FoundPosition]:
+        """The positions in a frame of this view, in the order of their numbers. An unfit frame raises a fault."""
+        return self.nests.find(frame) if self.nests else [WHOLE_FRAME]
 
 
 class RejectRate(Section):
@@ -218,7 +226,21 @@ class Recipe(Section):
                 raise ValueError(f"the views of camera {camera!r} must share one pixel_format")
             if len({view.colour for view in self.views_of(camera)}) > 1:
                 raise ValueError(f"the views of camera {camera!r} must all have colour: true, or none of them")
+        if self.nest_names and (without := [view.name for view in self.views if not view.nests]):
+            raise ValueError(f"view {without[0]} has no nests, but another view has. Say which nests each view shows")
+        if len(self.nest_names) > MAX_POSITIONS:
+            raise ValueError(f"the views name {len(self.nest_names)} nests, but the limit is {MAX_POSITIONS}")
         return self
+
+    @property
+    def nest_names(self) -> tuple[str, ...]:
+        """The names of the tray's nests, in the order of their position numbers. A recipe without a tray has none."""
+        return tuple(dict.fromkeys(nest.name for view in self.views if view.nests for nest in view.nests.places))
+
+    @property
+    def max_positions(self) -> int:
+        """The largest number of positions in one result. It is 0 for a recipe that inspects one part at a time."""
+        return len(self.nest_names)
 
     @property
     def regions(self) -> list[tuple[View, Region]]:

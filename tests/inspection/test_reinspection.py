@@ -16,9 +16,9 @@ def test_every_part_gets_a_result_in_order_and_a_bad_file_gives_a_fault(tmp_path
     readers = set()
 
     class Watched(PartImages):
-        def read(self):
+        def read(self, views):
             readers.add(threading.current_thread())
-            return super().read()
+            return super().read(views)
 
     write_image(tmp_path / "good.png", plate())
     (tmp_path / "damaged.png").write_bytes(b"not an image")

@@ -1,8 +1,9 @@
 """Running two inspections at once, each on half of the cores. Small networks gain more from that than from threads."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import replace
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import accumulate, starmap
 from queue import SimpleQueue
 from typing import Self
@@ -12,12 +13,11 @@ import numpy as np
 
 from station.config import InferenceConfig
 from station.domain import Fault, Frame, InputError, InspectionResult
-from station.inspection import ALL_REGIONS, Pipeline
+from station.inspection import Pipeline, RegionTask
 from station.line.workers.worker import Worker
 from station.recipe import LoadedRecipe
 from station.system import Stopwatch, move_to_core
 from station.vision.models import weights_files
-from station.vision.tools import combine_results
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,6 @@ class InferencePool:
         self.loaded_recipe = loaded_recipe
         self._whole = Pipeline(loaded_recipe, inference)
         self._halves: list[Pipeline] = []
-        self._split_at = _split_point(loaded_recipe)
         self._half_config = with_half_the_threads(inference)
 
     def open(self) -> Self:
@@ -67,28 +66,31 @@ class InferencePool:
         return bool(self._halves)
 
     def inspect_on_half(
-        self, half: int, frames: Mapping[str, Frame], stopwatch: Stopwatch, regions: slice = ALL_REGIONS
+        self, half: int, frames: Mapping[str, Frame], stopwatch: Stopwatch, plc_serial: str
     ) -> InspectionResult:
-        # A thread that the other thread has woken tends to stay on that thread's core.
-        move_to_core(-half)
-        return self._halves[half].inspect(frames, stopwatch, regions)
+        return self._half(half).inspect(frames, stopwatch, plc_serial)
 
     def inspect_on_all_cores(
-        self, frames: Mapping[str, Frame], stopwatch: Stopwatch, second: Worker
+        self, frames: Mapping[str, Frame], stopwatch: Stopwatch, second: Worker, plc_serial: str = ""
     ) -> InspectionResult:
         """If possible, the thread `second` takes half of the regions. The stopwatch then times the other half."""
-        if not (self._halves and (split_at := self._split_at)):
-            return self._whole.inspect(frames, stopwatch)
-        answer: SimpleQueue[InspectionResult] = SimpleQueue()
-        second.submit(lambda: answer.put(self.inspect_on_half(1, frames, Stopwatch(), slice(split_at, None))))
-        first, last = self.inspect_on_half(0, frames, stopwatch, slice(split_at)), answer.get()
+        return self._whole.inspect(frames, stopwatch, plc_serial, partial(self._inspect_regions, second))
+
+    def _inspect_regions(
+        self, second: Worker, tasks: Sequence[RegionTask], stopwatch: Stopwatch
+    ) -> list[InspectionResult]:
+        if not (self._halves and (split_at := _split_point(tasks))):
+            return self._whole.inspect_regions(tasks, stopwatch)
+        answer: SimpleQueue[list[InspectionResult]] = SimpleQueue()
+        second.submit(lambda: answer.put(self._half(1).inspect_regions(tasks[split_at:], Stopwatch())))
+        results = self._half(0).inspect_regions(tasks[:split_at], stopwatch) + answer.get()
         stopwatch.lap("network")
-        if first.reason.is_fault:
-            return first
-        joined = last if last.reason.is_fault else combine_results([first, last])
-        return self._whole.views.reject_repeated(
-            replace(joined, image_metrics=first.image_metrics + last.image_metrics)
-        )
+        return results
+
+    def _half(self, half: int) -> Pipeline:
+        # A thread that the other thread has woken tends to stay on that thread's core.
+        move_to_core(-half)
+        return self._halves[half]
 
 
 def _has_small_models(loaded_recipe: LoadedRecipe) -> bool:
@@ -98,9 +100,11 @@ def _has_small_models(loaded_recipe: LoadedRecipe) -> bool:
     return room >= 0 and sum(file.stat().st_size for model in models for file in weights_files(model)) <= room
 
 
-def _split_point(loaded_recipe: LoadedRecipe) -> int | None:
-    """How many of the first regions make about half of a part's work. None if the work cannot be split evenly."""
-    work = (np.prod(region.typical_size) * max(1, len(region.models)) for _, region in loaded_recipe.recipe.regions)
-    *sums, total = accumulate(work)
-    share, count = min(((max(done, total - done) / total, n) for n, done in enumerate(sums, 1)), default=(1, None))
+def _split_point(tasks: Sequence[RegionTask]) -> int | None:
+    """How many of the first tasks make about half of the work. None if the work cannot be split evenly."""
+    if len(tasks) < 2:
+        return None
+    regions = (task.plan.region for task in tasks)
+    *sums, total = accumulate(math.prod(region.typical_size) * max(1, len(region.models)) for region in regions)
+    share, count = min((max(done, total - done) / total, n) for n, done in enumerate(sums, 1))
     return count if share <= _LARGEST_SHARE else None

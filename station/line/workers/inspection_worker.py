@@ -109,11 +109,11 @@ class InspectionWorker(Worker):
                 self._events.put(PartInspected(self._running.popleft().part.number, done.result, done.stopwatch.ms))
 
     def _run_pipeline(self, job: _Inspection, half: int | None) -> InspectionResult:
-        started_ms = now_ms()
+        started_ms, serial = now_ms(), job.part.identity.serial
         if half is None:
-            result = job.pool.inspect_on_all_cores(job.frames, job.stopwatch, self.second)
+            result = job.pool.inspect_on_all_cores(job.frames, job.stopwatch, self.second, serial)
         else:
-            result = job.pool.inspect_on_half(half, job.frames, job.stopwatch)
+            result = job.pool.inspect_on_half(half, job.frames, job.stopwatch, serial)
         self._last_ended_ms = now_ms()
         took_ms = self._last_ended_ms - started_ms
         if half is None:

@@ -115,14 +115,14 @@ def answers_to(jobs, count):
 
 def slow_halves(monkeypatch, seed=0):
     """Either half may overtake the other. Returns the half that each call has used."""
-    used, inspect_on_half, dice = [], InferencePool.inspect_on_half, random.Random(seed)
+    used, on_half, dice = [], InferencePool._half, random.Random(seed)
 
-    def slowly(pool, half, *rest):
+    def slowly(pool, half):
         used.append(half)
         time.sleep(dice.choice((0.001, 0.01)))
-        return inspect_on_half(pool, half, *rest)
+        return on_half(pool, half)
 
-    monkeypatch.setattr(InferencePool, "inspect_on_half", slowly)
+    monkeypatch.setattr(InferencePool, "_half", slowly)
     return used
 
 

@@ -1,0 +1,33 @@
+"""One position in one frame, as it is known before its regions are inspected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from station.domain import InspectionResult
+from station.vision.steps.step import Step, StepEffect
+
+
+@dataclass(frozen=True, eq=False)
+class FoundPosition:
+    """A nest or a loose object in a frame. `box`, `centre` and `angle` are those of `Position`."""
+
+    name: str
+    box: tuple[int, int, int, int]
+    centre: tuple[float, float]
+    angle: float | None = None
+    step: Step | None = None
+    """Cuts the position out of the frame. A step that locates the part takes the place of the region's own locator."""
+    result: InspectionResult | None = None
+    """Is set if there is no part to inspect, as in an empty nest."""
+    fault_if_not_found: InspectionResult | None = None
+    """Is set if the picture is bad here. A locator that finds no part has then not seen a wrong part."""
+
+    def steps_for(self, region_steps: Sequence[Step]) -> Sequence[Step]:
+        """The steps that lead from the frame to a region of the part in this position."""
+        if self.step is None:
+            return region_steps
+        return self.step, *region_steps[self.step.effect is StepEffect.LOCATE :]
+
+
+WHOLE_FRAME = FoundPosition("", (0, 0, 0, 0), (0, 0))
+"""Stands for the only part in the frame of a recipe without positions."""
