@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -10,17 +11,19 @@ from functools import partial
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from station.bench.feeder import FedPart, Pace, PartFeeder
 from station.bench.figures import percentiles, stage_times
 from station.bench.frame_files import FrameFileCamera, FrameFiles, frame_files_of
 from station.bench.processes import cpu_ms, descendants
 from station.bench.workload import Workload
-from station.domain import Reason, Verdict
+from station.domain import Measurement, Reason, Verdict
 from station.sim.demo import UnattendedDemo, running_demo_station, wait_until_ready
 from station.sim.plc import PlcPartResult
-from station.store.records import query_records
+from station.store.records import measurements_from_text, query_records
 
-_SCORE_TOLERANCE = 0.001
+_TOLERANCE = 0.001
 _SETTLING_S = 0.3
 
 
@@ -93,16 +96,25 @@ class BenchRig:
         return answer.latency_ms + fed.late_ms > self.demo.loaded_recipe.recipe.deadline_ms
 
     def _count_wrong(self, fed: Sequence[FedPart]) -> int:
-        """Count the parts that got another part's result. The recorded score tells even two good parts apart."""
-        rows = query_records(self.demo.context.database, "SELECT part_id, score FROM parts WHERE score IS NOT NULL")
-        scores = {row["part_id"]: row["score"] for row in rows}
+        """Count the parts that got another part's result. Scores and measurements tell even two good parts apart."""
+        recorded: defaultdict[int, list[float]] = defaultdict(list)
+        statement = "SELECT part_id, score, measurements FROM parts ORDER BY id"
+        for row in query_records(self.demo.context.database, statement):
+            recorded[row["part_id"]] += _numbers(row["score"], measurements_from_text(row["measurements"]))
 
         def is_right(answer: PlcPartResult, part_index: int) -> bool:
             expected = self.workload.parts[part_index].result
-            is_same_picture = abs(scores.get(answer.part_id, -1) - (expected.score or 0)) <= _SCORE_TOLERANCE
+            results = [position.result for position in expected.positions] or [expected]
+            numbers = [number for result in results for number in _numbers(result.score, result.measurements)]
+            found = recorded[answer.part_id]
+            is_same_picture = len(found) == len(numbers) and np.allclose(found, numbers, rtol=0, atol=_TOLERANCE)
             return is_same_picture and (answer.verdict, answer.reason) == (expected.verdict, expected.reason)
 
         return sum(not is_right(each.answer, each.part_index) for each in fed if not each.answer.is_fault)
+
+
+def _numbers(score: float | None, measurements: Sequence[Measurement]) -> list[float]:
+    return [score or 0, *(measurement.finite_value or 0 for measurement in measurements)]
 
 
 @asynccontextmanager

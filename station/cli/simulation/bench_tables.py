@@ -45,7 +45,7 @@ def output_timings(demo: "UnattendedDemo", workload: "Workload | None", report: 
         print_lines(f"Recipe {loaded_recipe.title}, with {describe_camera(loaded_recipe)}, on {machine}")
         _print_report(report)
     if any(figures["wrong_verdicts"] for figures in paces.values()):
-        raise CheckFailed("some verdicts or scores differ from those that the pipeline gives for the same frames")
+        raise CheckFailed("some results differ from those that the pipeline gives for the same frames")
 
 
 def print_times(heading: str, times: Mapping[str, Mapping[str, float]]) -> None:

@@ -108,11 +108,11 @@ async def _wait_for_page(web: WebConfig, station: asyncio.Task[None]) -> None:
 
 
 def recorded_detail(context: StationContext, answer: PlcPartResult) -> str:
-    """Returns the explanation in a part's record. It waits, because a reject reaches the PLC before the disk."""
-    newest = "SELECT detail FROM (SELECT part_id, detail FROM parts ORDER BY id DESC LIMIT 10) WHERE part_id = ?"
+    """Returns the explanations in a trigger's records. It waits, because a reject reaches the PLC before the disk."""
+    newest = "SELECT detail FROM (SELECT * FROM parts ORDER BY id DESC LIMIT 50) WHERE part_id = ? ORDER BY id"
     for _ in range(10):
         if rows := query_records(context.database, newest, answer.part_id):
-            return str(rows[0]["detail"])
+            return "; ".join(dict.fromkeys(row["detail"] for row in rows if row["detail"]))
         time.sleep(0.005)
     return ""
 

@@ -50,6 +50,7 @@ from .stored_parts import (
     PartOutcome as PartOutcome,
     StoredPart as StoredPart,
     final_reason as final_reason,
+    measurements_from_text as measurements_from_text,
     part_by_id as part_by_id,
     part_by_number as part_by_number,
     parts_by_key as parts_by_key,
