@@ -27,12 +27,15 @@ def gauge(
     until: UntilOption = "",
     recipe: Annotated[str, Option("--recipe", "-r", help="Only parts that the recipe of this name inspected.")] = "",
     version: Annotated[str, Option(help="The recipe version to study.", show_default="the latest")] = "",
+    appraisers: Annotated[
+        int, Option(min=1, max=10, help="For Gage R&R: how many people fed all the parts, one person after the other.")
+    ] = 1,
     html: HtmlOption = None,
     csv: CsvOption = None,
     language: LanguageOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Make an attribute gauge study from known parts that were fed several times.
+    """Study the verdicts and the measurements (Gage R&R) of known parts that were fed several times.
 
     Without --reference, the study uses the master checks. The exit code is 1 unless the result is acceptable.
     """
@@ -46,7 +49,8 @@ def gauge(
         with reference.open("rb") as file:
             known_parts = read_reference_list(file, printable(str(reference)))
     with progress_bars() as progress:
-        report = gauge_study(context, GaugeStudyRequest(known_parts, capture, since, until, recipe, version), progress)
+        request = GaugeStudyRequest(known_parts, capture, since, until, recipe, version, appraisers)
+        report = gauge_study(context, request, progress)
     output_report(report, language or context.config.web.language, html, csv, json=json)
     if report.as_json()["conclusion"] != "acceptable":
         raise typer.Exit(CHECK_FAILED)

@@ -1,4 +1,4 @@
-"""The attribute gauge study. Known parts reach the station as masters, in a capture, or as production."""
+"""The gauge study. Known parts reach the station as masters, in a capture, or as production."""
 
 import lazy_loader
 

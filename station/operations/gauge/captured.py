@@ -3,10 +3,9 @@
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from station.config import InferenceConfig, StationContext
-from station.domain import OperationError, Reason
+from station.domain import InspectionResult, OperationError, Reason
 from station.inspection import OfflineRecipe, PartImages, reinspect
 from station.line.capture import recipe_for_capture
 from station.line.recipes import read_recipe
@@ -40,26 +39,48 @@ def captured_parts(
         listed: [record for record in records if record.key in files or record.sent_reason.is_fault]
         for listed, records in records_of(context, reference, during).items()
     }
-    tags = {view_tag(view.name): view.name for view in loaded_recipe.recipe.views}
-    taken = [r.key for rs in found.values() for r in rs if r.key in files and r.sent_reason == Reason.CAPTURED]
-    images = (PartImages({tags[tag]: file for tag, file in files[key].items() if tag in tags}) for key in taken)
-    progress.begin("Judging", len(taken))
-    results = {}
-    for key, each in zip(
-        taken, reinspect(images, OfflineRecipe(loaded_recipe, InferenceConfig(threads=1))), strict=True
-    ):
-        results[key] = {"verdict": verdict_of(each.result), "reason": each.result.reason.slug}
-        progress.advance()
+    # A capture reads no codes, so a part that is listed by the serial in its code can be in any frame.
+    by_serial = {each: listed for listed in reference.parts if not found[listed] for each in listed.ids}
+    wanted = stored if by_serial else [record for records in found.values() for record in records]
+    taken = [record for record in wanted if record.key in files and record.sent_reason == Reason.CAPTURED]
+    results = _inspect(taken, files, loaded_recipe, progress)
 
-    def trial(record: StoredPart) -> GaugeTrial:
-        new: dict[str, Any] = results.get(record.key, {})
-        return replace(trial_of(record, ""), recipe=loaded_recipe.name, version=loaded_recipe.version, **new)
+    def trial(record: StoredPart, result: InspectionResult | None) -> GaugeTrial:
+        captured = replace(trial_of(record, ""), recipe=loaded_recipe.name, version=loaded_recipe.version)
+        if result is None:
+            return captured
+        places = [("", result), *((position.name, position.result) for position in result.positions)]
+        measured = tuple((name, each) for name, own in places if not own.reason.is_fault for each in own.measurements)
+        return replace(captured, verdict=verdict_of(result), reason=result.reason.slug, measurements=measured)
 
-    parts = [ReferencePart(part.name, part.verdict, tuple(map(trial, records))) for part, records in found.items()]
+    trials = {listed: [trial(record, results.get(record.key)) for record in own] for listed, own in found.items()}
+    for record in taken:
+        for own in (results[record.key], *(position.result for position in results[record.key].positions)):
+            if listed := by_serial.get(own.serial):
+                found[listed].append(record)
+                trials[listed].append(trial(record, own))
+    parts = [ReferencePart(listed.name, listed.verdict, tuple(own)) for listed, own in trials.items()]
     unlisted = len(files.keys() - {record.key for records in found.values() for record in records})
     counts = {"unlisted": unlisted, "lost": read_capture_info(folder).lost}
     notes = [*simulation_notes(found), *(Phrase(f"gauge.{what}", {"count": n}) for what, n in counts.items() if n)]
     return PresentedParts(parts, {"source": Phrase("gauge.capture"), "capture": folder.name}, notes, reference.two_way)
+
+
+def _inspect(
+    records: list[StoredPart], files: dict[str, dict[str, Path]], recipe: LoadedRecipe, progress: ProgressListener
+) -> dict[str, InspectionResult]:
+    """The result for each record's key."""
+    views = {view_tag(view.name): view.name for view in recipe.recipe.views}
+    images = (
+        PartImages({views[tag]: file for tag, file in files[each.key].items() if tag in views}, plc_serial=each.serial)
+        for each in records
+    )
+    progress.begin("Judging", len(records))
+    results = {}
+    for record, each in zip(records, reinspect(images, OfflineRecipe(recipe, InferenceConfig(threads=1))), strict=True):
+        results[record.key] = each.result
+        progress.advance()
+    return results
 
 
 def _files_by_key(folder: Path) -> dict[str, dict[str, Path]]:

@@ -1,7 +1,8 @@
 """A gauge study on listed parts that were fed in production. Their records are found by part ID or serial."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from station.config import StationContext
 from station.domain import InspectionResult, OperationError, Reason, Verdict
@@ -17,23 +18,38 @@ Found = dict[ListedPart, list[StoredPart]]
 def production_parts(
     context: StationContext, reference: ReferenceList, period: ReportPeriod, recipe: str
 ) -> PresentedParts:
-    search = PartSearch(since=period.since, until=period.until, outcomes=PRODUCTION_OUTCOMES)
+    search = PartSearch(since=period.since, until=period.until, outcomes=(*PRODUCTION_OUTCOMES, "empty"))
     found = {
         listed: [record for record in records if recipe in ("", record.recipe)]
         for listed, records in records_of(context, reference, search).items()
     }
-    parts = [
-        ReferencePart(listed.name, listed.verdict, tuple(trial_of(record, listed.verdict) for record in records))
-        for listed, records in found.items()
-    ]
+    parts = [ReferencePart(listed.name, listed.verdict, tuple(_trials(listed, own))) for listed, own in found.items()]
     accepted = [
         listed.name
         for listed, records in found.items()
-        if listed.verdict != "accept" and any(record.sent == Verdict.ACCEPT for record in records)
+        if listed.verdict not in ("accept", "")
+        and any(all(record.sent == Verdict.ACCEPT for record in frame) for frame in _by_frame(records))
     ]
     notes = [Phrase("gauge.freed", {"names": ", ".join(accepted)})] if accepted else []
     notes += [Phrase("gauge.in_yield"), *simulation_notes(found)]
     return PresentedParts(parts, {"source": Phrase("gauge.production")}, notes, reference.two_way)
+
+
+def _trials(listed: ListedPart, records: Sequence[StoredPart]) -> Iterator[GaugeTrial]:
+    """The ID of a whole tray finds a record for each position. Together they are one trial, with the worst verdict."""
+    for frame in _by_frame(records):
+        worst = max(frame, key=lambda record: (record.sent_reason.is_fault, record.result.severity))
+        measurements = tuple(
+            (record.position.name if record.position and record.result.serial not in listed.ids else "", each)
+            for record in frame
+            if not record.reason.is_fault
+            for each in record.result.measurements
+        )
+        yield replace(trial_of(worst, listed.verdict), measurements=measurements)
+
+
+def _by_frame(records: Sequence[StoredPart]) -> list[list[StoredPart]]:
+    return [list(frame) for _, frame in groupby(records, lambda record: record.frame_key)]
 
 
 def records_of(context: StationContext, reference: ReferenceList, search: PartSearch) -> Found:
@@ -44,7 +60,7 @@ def records_of(context: StationContext, reference: ReferenceList, search: PartSe
         records: dict[int, StoredPart] = {}
         for identity in listed.ids:
             named = find_parts(context, replace(search, text=str(identity)), MAX_PRESENTATIONS + 1)
-            records |= {record.id: record for record in named if identity in (record.part_id, record.serial)}
+            records |= {each.id: each for each in named if identity in (each.part_id, each.serial, each.plc_serial)}
             if max(len(named), len(owners) + len(records)) > MAX_PRESENTATIONS:
                 raise OperationError(
                     "search_too_wide", f"Over {MAX_PRESENTATIONS:,} records match. Shorten the period."

@@ -24,6 +24,7 @@ class GaugeStudyRequest:
     until: str = ""
     recipe: str = ""
     version: str = ""
+    appraisers: int = 1
 
 
 def gauge_study(
@@ -45,4 +46,4 @@ def gauge_study(
             presented = master_parts(context, period, request.recipe)
         presented = replace(presented, facts={**presented.facts, "since": period.since, "until": period.until})
     presented = replace(presented, facts={"station": context.name, "made": now, **presented.facts})
-    return gauge_report(presented, request.version, records_url or f"{context.config.web.url}parts")
+    return gauge_report(presented, request.version, records_url or f"{context.config.web.url}parts", request.appraisers)

@@ -25,6 +25,7 @@ from station.quality.reports import (
     spans_in,
     subgroup_size,
     survey_defects,
+    trend_tables,
     yield_figures,
     yield_tables,
 )
@@ -68,6 +69,7 @@ def build_production_report(
         pareto_table(tallies.grounds),
         *map_tables(survey_defects(context, tallies.grounds.refused, kind), partial(region_picture, context)),
         *control_tables(counted, subgroup_size(shifts, busy)),
+        *trend_tables(context, counted, recipe),
     ]
     narrowed = {name: value for name, value in (("recipe", recipe), ("map_class", kind)) if value}
     facts: dict[str, Cell] = {"station": context.name, "since": period.since, "until": period.until, **narrowed}

@@ -1,4 +1,4 @@
-"""The attribute gauge study, after the cross-tab method of AIAG's Measurement Systems Analysis."""
+"""The gauge study, after AIAG's Measurement Systems Analysis: cross-tabs for verdicts, Gage R&R for measurements."""
 
 import lazy_loader
 

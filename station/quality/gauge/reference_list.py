@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from typing import IO
 
 from station.domain import OperationError
@@ -32,7 +32,10 @@ _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 @dataclass(frozen=True)
 class ListedPart:
-    """One part of the list. In `ids`, a number is a part ID and a text is a serial. Each pass may have its own."""
+    """One part of the list. In `ids`, a number is a part ID and a text is a serial. Each pass may have its own.
+
+    `verdict` is empty if the list has no such column. Then only the measurements are studied.
+    """
 
     name: str
     verdict: str
@@ -73,16 +76,16 @@ def _rows(data: bytes) -> list[tuple[int, dict[str, str]]]:
     if len(data) > MAX_BYTES:
         raise ValueError(f"The file is over the limit of {MAX_BYTES // 1024} KiB.")
     text = _decoded(data)
-    for delimiter in ",;\t":
-        if _header(_table(text, delimiter, strict=False)):
+    for needed, delimiter in product(({"verdict"}, set[str]()), ",;\t"):
+        if _header(_table(text, delimiter, strict=False), needed):
             # Read leniently, a quote that is never closed would swallow the rows below it.
-            columns = _header(table := _table(text, delimiter, strict=True))
-            rows = [(line, {c: row[i].strip() for c, i in columns.items() if i < len(row)}) for line, row in table]
+            columns = _header(table := _table(text, delimiter, strict=True), needed)
+            rows = [(line, {c: "".join(row[i : i + 1]).strip() for c, i in columns.items()}) for line, row in table]
             rows = [(line, cells) for line, cells in rows if any(cells.values())]
             if not 0 < len(rows) <= MAX_ROWS:
                 raise ValueError(f"The file lists {len(rows):,} parts, but it must list 1 to {MAX_ROWS:,}.")
             return rows
-    raise ValueError("No row names the columns. The file needs 'serial' or 'part_id', and 'verdict'.")
+    raise ValueError("No row names the columns. The file needs 'serial' or 'part_id', and usually 'verdict'.")
 
 
 def _table(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -101,11 +104,11 @@ def _decoded(data: bytes) -> str:
     raise ValueError("The file cannot be read. Save it as 'CSV UTF-8'.")
 
 
-def _header(table: Iterator[tuple[int, list[str]]]) -> dict[str, int]:
+def _header(table: Iterator[tuple[int, list[str]]], needed: set[str]) -> dict[str, int]:
     for line, row in islice(table, _TITLE_ROWS):
         named = [(column, index) for index, cell in enumerate(row) if (column := _meaning(cell, _COLUMNS))]
         columns = dict(named)
-        if "verdict" in columns and columns.keys() & {"serial", "part_id"}:
+        if needed <= columns.keys() and columns.keys() & {"serial", "part_id"}:
             if len(columns) < len(named):
                 raise ValueError(f"Two columns in row {line} have the same meaning. Remove or rename one.")
             return columns
@@ -120,7 +123,8 @@ def _meaning(cell: str, words: dict[str, str]) -> str | None:
 def _listed(cells: dict[str, str]) -> ListedPart:
     said, identity = cells.get("verdict", ""), _identity(cells)
     # A mark beside the word, as in "OK?" or "!OK", may turn its meaning.
-    if not (verdict := said.isalpha() and _meaning(said, _VERDICTS)):
+    verdict = (said.isalpha() and _meaning(said, _VERDICTS)) or ""
+    if "verdict" in cells and not verdict:
         raise ValueError(f"The verdict {said[:40]!r} is not known. Write accept, reject, rework, good or bad.")
     return ListedPart(
         cells.get("sample") or (f"#{identity}" if isinstance(identity, int) else identity), verdict, (identity,)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from station.domain import OperationError
+from station.quality.gauge.measurement_study import MeasurementStudy, gage_rr_table, study_measurements
 from station.quality.gauge.study import (
     KAPPA,
     MAX_FAULT_SHARE,
@@ -20,6 +21,7 @@ from station.quality.gauge.study import (
 from station.quality.reports.document import Cell, Percentage, Phrase, RecordLink, ReportDocument, ReportTable
 
 MAX_LISTED = 1000
+_BEST_TO_WORST = ("acceptable", "marginal", "inconclusive", "unacceptable")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class PresentedParts:
     is_list: bool = True
 
 
-def gauge_report(presented: PresentedParts, version: str, records_url: str) -> ReportDocument:
+def gauge_report(presented: PresentedParts, version: str, records_url: str, appraisers: int = 1) -> ReportDocument:
     """Each version is a different gauge, so only one is studied. Without a `version`, it is the one used last."""
     every = [_two_way(part) for part in presented.parts] if presented.two_way else presented.parts
     trials = sorted((trial for part in every for trial in part.trials), key=lambda trial: trial.time)
@@ -45,36 +47,54 @@ def gauge_report(presented: PresentedParts, version: str, records_url: str) -> R
         detail = f"No known part was presented{under}. Check the period, the recipe and the IDs."
         raise OperationError("nothing_presented", detail)
     last = chosen[-1]
-    study = GaugeStudy([own for part in every if (own := _under(last, part)).trials or presented.is_list])
+    parts = [own for part in every if (own := _under(last, part)).trials or presented.is_list]
     studied = [trial for trial in chosen if (trial.recipe, trial.version) == (last.recipe, last.version)]
-    is_mixed = len(studied) < len(trials)
-    facts: dict[str, Cell] = {
-        "conclusion": _word(study.conclusion),
-        **presented.facts,
-        "recipe": last.recipe,
-        "version": last.version,
-        "first": studied[0].time,
-        "last": last.time,
-        "good_parts": len(study.good),
-        "bad_parts": len(study.bad),
-        "presentations": study.faults.total,
-        "faults": study.faults.count,
-    }
-    tables = [
-        _rates(study),
-        _kappas(study),
-        _crossed(study, VERDICTS[:2] if presented.two_way else VERDICTS),
-        _listed(study, "disagreements", records_url),
-        *([_listed(study, "fault_list", records_url)] if study.faults.count else []),
-        *([_versions(every)] if is_mixed else []),
-        _parts(study),
-    ]
-    remarks = {"other_versions": is_mixed, "unequal": not study.is_balanced, "two_way": presented.two_way}
-    notes = [*presented.notes, *_shortfalls(study), *(_word(name) for name, applies in remarks.items() if applies)]
+    measured = study_measurements(parts, appraisers)
+    facts = {**presented.facts, "recipe": last.recipe, "version": last.version}
+    facts |= {"first": studied[0].time, "last": last.time, **({"appraisers": appraisers} if measured else {})}
+    conclusions = [each.conclusion for each in measured]
+    tables = [gage_rr_table(measured, appraisers)] if measured else []
+    notes = [*presented.notes, *_measurement_shortfalls(measured)]
+    notes += [_word("other_versions")] * (is_mixed := len(studied) < len(trials))
+    if parts[0].reference:
+        study = GaugeStudy(parts)
+        conclusions.append(study.conclusion)
+        facts |= {"good_parts": len(study.good), "bad_parts": len(study.bad)}
+        facts |= {"presentations": study.faults.total, "faults": study.faults.count}
+        tables += _verdict_tables(study, presented.two_way, records_url)
+        tables += [*([_versions(every)] if is_mixed else []), _parts(study)]
+        notes += _shortfalls(study)
+        notes += [_word("unequal")] * (not study.is_balanced) + [_word("two_way")] * presented.two_way
+    elif measured:
+        notes.append(_word("no_verdicts"))
+        if absent := [part.name for part in parts if not part.trials]:
+            notes.append(_word("never_presented", count=len(absent), names=_some(absent)))
+    else:
+        detail = "No measurement was found for these parts. To study the verdicts, give the list a column 'verdict'."
+        raise OperationError("bad_reference", detail)
+    facts = {"conclusion": _word(max(conclusions, key=_BEST_TO_WORST.index)), **facts}
     return ReportDocument("gauge", _word("heading"), facts, tables, notes)
 
 
-def _word(name: str, **values: Cell) -> Phrase:
+def _verdict_tables(study: GaugeStudy, two_way: bool, records_url: str) -> list[ReportTable]:
+    return [
+        _rates(study),
+        _kappas(study),
+        _crossed(study, VERDICTS[:2] if two_way else VERDICTS),
+        _listed(study, "disagreements", records_url),
+        *([_listed(study, "fault_list", records_url)] if study.faults.count else []),
+    ]
+
+
+def _measurement_shortfalls(studies: Sequence[MeasurementStudy]) -> Iterator[Phrase]:
+    for study in studies:
+        if names := study.left_out:
+            yield _word("left_out", measurement=study.measurement.name, count=len(names), names=_some(names))
+    if any(study.conclusion == "inconclusive" for study in studies):
+        yield _word("too_few_values")
+
+
+def _word(name: str, /, **values: Cell) -> Phrase:
     return Phrase(f"gauge.{name}", values)
 
 

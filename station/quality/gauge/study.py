@@ -8,9 +8,11 @@ from statistics import fmean
 from typing import Literal
 
 from station.datasets.scores import Proportion
+from station.domain import Measurement
 from station.quality.gauge.kappa import cohen, fleiss
 
 Band = Literal["acceptable", "marginal", "unacceptable"]
+Conclusion = Band | Literal["inconclusive"]
 BANDS: tuple[Band, ...] = ("acceptable", "marginal", "unacceptable")
 VERDICTS = ("accept", "reject", "rework")
 # With 29 parts all right, an effectiveness of 90% is just shown.
@@ -40,7 +42,10 @@ MISS_RATE, FALSE_ALARMS = GaugeLimits(0.02, 0.05), GaugeLimits(0.05, 0.1)
 
 @dataclass(frozen=True)
 class GaugeTrial:
-    """One presentation of a part. `verdict` is None if the station had a fault. `reason` is a reason's slug."""
+    """One presentation of a part. `verdict` is None if the station had a fault. `reason` is a reason's slug.
+
+    Each of the `measurements` comes with the name of its position, if a whole tray was presented.
+    """
 
     verdict: str | None
     reason: str
@@ -48,11 +53,12 @@ class GaugeTrial:
     recipe: str
     version: str
     record: int | None = None
+    measurements: tuple[tuple[str, Measurement], ...] = ()
 
 
 @dataclass(frozen=True)
 class ReferencePart:
-    """A part whose true verdict, the `reference`, is known."""
+    """A part whose true verdict, the `reference`, is known. It is empty if only the measurements are studied."""
 
     name: str
     reference: str
@@ -151,7 +157,7 @@ class GaugeStudy:
         return [name for name, is_lacking in lacks.items() if is_lacking]
 
     @property
-    def conclusion(self) -> Band | Literal["inconclusive"]:
+    def conclusion(self) -> Conclusion:
         """The worst band. A study with shortfalls can still show that a gauge is bad, but never that it is good."""
         if self.shortfalls:
             return "unacceptable" if any(each.is_shown_unacceptable for each in self.measures) else "inconclusive"

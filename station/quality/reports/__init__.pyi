@@ -26,6 +26,7 @@ from .periods import (
 from .production.control_chart import control_tables as control_tables
 from .production.defect_map import map_tables as map_tables
 from .production.defect_positions import region_picture as region_picture, survey_defects as survey_defects
+from .production.measurement_trends import trend_tables as trend_tables
 from .production.pareto import pareto_table as pareto_table
 from .production.yields import (
     fault_table as fault_table,

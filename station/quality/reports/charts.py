@@ -5,11 +5,12 @@ Only `Chart.svg` imports matplotlib, so a report as text, CSV or JSON does not w
 
 import io
 import logging
+import math
 import re
 import threading
 import unicodedata
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 INK, MUTED, GRID, BLUE, RED, AMBER, GREEN = "#111b26", "#4a5868", "#c9d1da", "#0b4fa8", "#b3141c", "#e0a000", "#1a7f37"
 CHART_WIDTH = 840
+_MOST_TIME_LABELS = 8
 _STYLE: dict[Any, Any] = {
     # Text stays text: the browser has the fonts for Chinese, and a name with dollar signs is not a formula.
     **{"svg.fonttype": "none", "text.parse_math": False, "text.usetex": False, "font.size": 14},
@@ -84,6 +86,15 @@ def chart_text(text: str, most_letters: int = 200) -> str:
             return kept[:-1] + "…"
         kept += letter if letter.isprintable() else " "
     return kept
+
+
+def label_times(axes: "Axes", times: Sequence[str]) -> None:
+    """Label an axis on which these times stand at 0, 1, 2 and so on. The day is shown only where it changes."""
+    step = math.ceil(len(times) / _MOST_TIME_LABELS)
+    days, hours = zip(*(time.split() for time in times[::step]), strict=True)
+    labels = [hour if n and days[n - 1] == days[n] else f"{hour}\n{days[n]}" for n, hour in enumerate(hours)]
+    axes.set_xticks(range(0, len(times), step), labels)
+    axes.set_xlim(-0.5, len(times) - 0.5)
 
 
 def _for_html(svg: str) -> ElementTree.Element:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Protocol
 
+from numpy import format_float_positional
+
 from station.datasets.scores import Proportion
 from station.system import display_time, stored_time
 
@@ -41,6 +43,20 @@ class Percentage:
 
 
 @dataclass(frozen=True)
+class MeasuredValue:
+    """A value in the unit of a measurement. It may be very small, so people see significant digits."""
+
+    value: float
+
+    @classmethod
+    def of(cls, value: float | None) -> "MeasuredValue | None":
+        return None if value is None else cls(value)
+
+    def __str__(self) -> str:
+        return format_float_positional(self.value, 6 if abs(self.value) >= 1 else 4, fractional=False, trim="-")
+
+
+@dataclass(frozen=True)
 class RecordLink:
     """A record's number, which in HTML links to the record."""
 
@@ -51,7 +67,7 @@ class RecordLink:
         return str(self.number)
 
 
-Cell = RecordLink | str | bool | int | float | Percentage | Proportion | date | datetime | Phrase | None
+Cell = RecordLink | str | bool | int | float | Percentage | MeasuredValue | Proportion | date | datetime | Phrase | None
 
 
 @dataclass(frozen=True)
@@ -153,14 +169,14 @@ def format_cell(cell: Cell, translate: Translate) -> str:
 
 
 def is_number(cell: Cell) -> bool:
-    return isinstance(cell, int | float | Percentage) and not isinstance(cell, bool)
+    return isinstance(cell, int | float | Percentage | MeasuredValue) and not isinstance(cell, bool)
 
 
 def _plain(cell: Cell) -> object:
     match cell:
         case Phrase():
             return cell.key.rpartition(".")[2]
-        case Percentage():
+        case Percentage() | MeasuredValue():
             return cell.value
         case RecordLink():
             return cell.number

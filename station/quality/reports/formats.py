@@ -10,7 +10,15 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from station.quality.reports.document import Cell, Percentage, ReportDocument, Translate, format_cell, is_number
+from station.quality.reports.document import (
+    Cell,
+    MeasuredValue,
+    Percentage,
+    ReportDocument,
+    Translate,
+    format_cell,
+    is_number,
+)
 from station.system import csv_lines
 
 _MOST_DETAILED_ROWS = 1000
@@ -74,8 +82,8 @@ def _sheet(report: ReportDocument, translate: Translate) -> Iterator[Sequence[Ce
 
 def _for_sheet(cell: Cell, translate: Translate) -> object:
     """Numbers and dates are not turned into text, so that a spreadsheet can add and sort them."""
-    if isinstance(cell, Percentage | float):
-        return round(cell.value if isinstance(cell, Percentage) else cell, 8)
+    if isinstance(cell, Percentage | MeasuredValue | float):
+        return round(cell if isinstance(cell, float) else cell.value, 8)
     return cell if cell is None or is_number(cell) or type(cell) is date else format_cell(cell, translate)
 
 

@@ -24,6 +24,7 @@ from .feed import (
     sequence_at as sequence_at,
 )
 from .keys import record_key as record_key
+from .measurements import measurement_runs as measurement_runs
 from .production_counts import (
     REWORK_RETURNS_WITHIN as REWORK_RETURNS_WITHIN,
     CauseCounts as CauseCounts,

@@ -56,7 +56,8 @@ _DECIDING_CLASS = f"""CASE
     ) END"""
 _CAUSES = f"""
     SELECT recipe, outcome, reason,
-        CASE WHEN reason IN ('defect', 'doubt', 'no_rule') THEN {_DECIDING_CLASS} END,
+        CASE WHEN reason IN ('defect', 'doubt', 'no_rule') THEN {_DECIDING_CLASS}
+        WHEN reason = 'out_of_tolerance' THEN substr({_STATED}, 1, instr({_STATED}, ': ') - 1) END,
         json_group_array(id)
     FROM parts WHERE outcome IN ('reject', 'rework') AND time >= :since AND time < :until
     AND (outcome = 'reject' OR {IS_CONFIRMED}) GROUP BY 1, 2, 3, 4"""
@@ -85,7 +86,7 @@ _PASS_BEFORE = f"""
 
 @dataclass(frozen=True)
 class RejectCause:
-    """Why parts were rejected or sent to rework. `kind` is the defect class whose rule decided, if one did."""
+    """Why parts were rejected or sent to rework. `kind` is the defect class or the measurement that decided."""
 
     outcome: str
     reason: str
@@ -175,7 +176,7 @@ def count_production(
             result.counts[index].update(own)
             _add_causes(connection, window | wanted, result.grounds, among_others=own != counts)
 
-    _read_in_pieces(context, periods, read)
+    read_in_pieces(context, periods, read)
     return replace(result, grounds=replace(result.grounds, found=+result.grounds.found))
 
 
@@ -193,7 +194,7 @@ def returned_parts(context: StationContext, since: datetime, until: datetime) ->
     first, step = since - REWORK_RETURNS_WITHIN, REWORK_RETURNS_WITHIN / _READS_AT_ONCE
     periods = [(first + n * step, first + (n + 1) * step) for n in range(_READS_AT_ONCE)] + [(since, until)]
     with ThreadPoolExecutor(len(periods)) as pool:
-        list(pool.map(lambda period: _read_in_pieces(context, [period], read), periods))
+        list(pool.map(lambda period: read_in_pieces(context, [period], read), periods))
     return list(found.values())
 
 
@@ -249,7 +250,7 @@ def stored_defects(context: StationContext, wanted: Sequence[int]) -> Iterator[S
             yield StoredDefects(record, record_key(stamp, number), version, json.loads(defects))
 
 
-def _read_in_pieces(
+def read_in_pieces(
     context: StationContext,
     periods: Sequence[tuple[datetime, datetime]],
     read: Callable[[sqlite3.Connection, int, _Window], None],

@@ -4,7 +4,7 @@ from functools import partial
 
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from station.domain import OperationError
 from station.operations.gauge import GaugeStudyRequest, gauge_study
@@ -29,6 +29,7 @@ class _GaugeStudyForm(BaseModel):
     until: str = ""
     recipe: str = ""
     version: str = ""
+    appraisers: int = Field(default=1, ge=1, le=10)
 
 
 @screen.get("")

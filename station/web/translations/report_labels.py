@@ -95,6 +95,34 @@ REPORT_LABELS = {
             "recorded it. Such a defect is not drawn."
         ),
         "more_maps": N_("Only the {count} regions with the most defects are drawn. Choose a recipe for the others."),
+        "capability": N_("Measurements and process capability"),
+        "trend_caption": N_("{recipe}: {name} in {view}/{region}, in {unit}"),
+        "measurement": NC_("report", "Measurement"),
+        "unit": NC_("report", "Unit"),
+        "low": N_("Lower limit"),
+        "high": N_("Upper limit"),
+        "measured": NC_("report", "Values"),
+        "not_measured": NC_("report", "Not measured"),
+        "out_of_tolerance": NC_("report", "Out of tolerance"),
+        "mean": NC_("report", "Mean"),
+        "sigma_within": N_("Short-term sigma"),
+        "cp": N_("Cp"),
+        "cpk": N_("Cpk"),
+        "pp": N_("Pp"),
+        "ppk": N_("Ppk"),
+        "trend_points": N_("The trend charts' subgroups"),
+        "least": NC_("report", "Minimum"),
+        "greatest": NC_("report", "Maximum"),
+        "about_capability": N_(
+            "Each chart shows the mean and the range of the values over time. The dashed lines are the tolerance. Cp "
+            "and Cpk use the variation from one part to the next. Pp and Ppk also include drift. They need at least "
+            "{least} values, and assume a normal distribution."
+        ),
+        "about_runs": N_(
+            "There are too many parts to read, so these figures come from runs of consecutive parts, which are spread "
+            "evenly over the period. The Pareto chart counts every part that was out of tolerance."
+        ),
+        "more_trends": N_("Only the first {count} charts are drawn. Choose a recipe for the others."),
         "control": N_("Laney p\N{PRIME} chart"),
         "control_caption": N_("{recipe}: rejects and reworks among the judged parts of {each}"),
         "each_minutes": N_("every {minutes} min"),
@@ -120,7 +148,7 @@ REPORT_LABELS = {
         ),
     },
     "gauge": {
-        "heading": N_("Attribute gauge study"),
+        "heading": N_("Gauge study"),
         "conclusion": N_("Conclusion"),
         "acceptable": N_("Acceptable"),
         "marginal": N_("Marginal"),
@@ -174,6 +202,30 @@ REPORT_LABELS = {
         ),
         "unlisted": N_("Captured parts that are not in the list, and are left out: {count}."),
         "lost": N_("Presentations whose frames the capture could not store: {count}."),
+        "appraisers": N_("Appraisers"),
+        "gage_rr": N_("Repeatability and reproducibility (Gage R&R)"),
+        "measurement": NC_("report", "Measurement"),
+        "region": NC_("report", "Region"),
+        "unit": NC_("report", "Unit"),
+        "parts_studied": NC_("report", "Parts"),
+        "repeatability_sigma": N_("Repeatability (EV)"),
+        "reproducibility_sigma": N_("Reproducibility (AV)"),
+        "grr_sigma": N_("GRR"),
+        "part_sigma": N_("Part variation (PV)"),
+        "of_tolerance": N_("Share of the tolerance"),
+        "of_variation": N_("Share of the total variation"),
+        "categories": N_("Distinct categories"),
+        "about_gage_rr": N_(
+            "EV, AV, GRR and PV are standard deviations, from an analysis of variance. The share of the tolerance is "
+            "six times GRR, divided by the width of the tolerance. Up to 10% is acceptable, and up to 30% is marginal."
+        ),
+        "one_appraiser": N_("The study has one appraiser, so it does not show the reproducibility."),
+        "no_verdicts": N_("The list has no column verdict, so only the measurements are studied."),
+        "left_out": N_(
+            "Parts that are left out for {measurement}: {count} ({names}). Each part needs two values from each "
+            "appraiser. With several appraisers, each of them must feed every part equally often."
+        ),
+        "too_few_values": N_("There are too few values for Gage R&R. Feed at least 10 parts three times."),
         "rates": N_("Effectiveness and errors"),
         "kappas": N_("Agreement beyond chance"),
         "measure": NC_("report", "Measure"),

@@ -22,7 +22,19 @@ from station.store.records.production_counts import count_production, returned_p
 from station.store.records.reading import query_records
 from station.store.records.search import PartSearch, find_parts
 from station.store.records.stored_parts import part_by_id, parts_in_frame
-from tests.store.made_records import DAY, EMPTY_NEST, GOOD, NOON, PITTED, Session, measured, record, station_at, tray
+from tests.store.made_records import (
+    DAY,
+    EMPTY_NEST,
+    GOOD,
+    NOON,
+    PITTED,
+    PRODUCT,
+    Session,
+    measured,
+    record,
+    station_at,
+    tray,
+)
 
 START = datetime.fromtimestamp(NOON, UTC) - timedelta(hours=1)
 END = START + timedelta(days=1)
@@ -152,8 +164,7 @@ def test_deleted_records_leave_no_serials_behind(line):
     assert query_records(line.context.database, "SELECT * FROM plc_serials") == []
 
 
-def test_the_measurements_of_a_period_are_read_in_order_across_short_reads(line, monkeypatch):
-    monkeypatch.setattr(measurements, "_PARTS_IN_ONE_READ", 2)
+def test_the_measurements_of_a_period_are_read_in_order(line):
     line.add(1, tray(*(measured(10 + n / 100) for n in range(5))))
     line.add(1, MIXED)
     line.add(1, measured(1), purpose="master")
@@ -162,8 +173,10 @@ def test_the_measurements_of_a_period_are_read_in_order_across_short_reads(line,
     line.add(1, measured(9.95))
     line.wait(DAY)
     line.add(1, measured(3))
-    read = list(measurements.production_measurements(line.context, START, END))
-    assert [each.measurement.value for each in read] == [10, 10.01, 10.02, 10.03, 10.04, 10, 10.01, 10.2, 9.95]
-    assert [each.position for each in read] == [1, 2, 3, 4, 5, 2, 3, 4, 0]
-    assert list(measurements.production_measurements(line.context, START, END, read[0].recipe)) == read
-    assert list(measurements.production_measurements(line.context, START, END, "another")) == []
+
+    def values(recipe=None, most_parts=100):
+        runs = measurements.measurement_runs(line.context, [(START, END)], recipe, most_parts)
+        return [each.value for _, run in runs for _, each in run]
+
+    assert values() == values(PRODUCT.name) == [10, 10.01, 10.02, 10.03, 10.04, 10, 10.01, 10.2, 9.95]
+    assert (values("another"), values(most_parts=2)) == ([], [10, 10.01])

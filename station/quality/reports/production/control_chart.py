@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
-from station.quality.reports.charts import BLUE, INK, RED, Chart
+from station.quality.reports.charts import BLUE, INK, RED, Chart, label_times
 from station.quality.reports.document import Cell, Percentage, Phrase, ReportTable, Translate, format_cell
 from station.quality.reports.production.laney import ControlPoint, LaneyChart, p_prime
 from station.quality.reports.production.yields import Counted
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 _SUMMARY = ("recipe", "subgroups", "centre", "sigma_z", "points_out", "limits")
 _POINTS = ("recipe", "since", "judged", "not_accepted", "rate", "lower_limit", "upper_limit", "out_of_control")
-_MOST_TIME_LABELS = 8
 
 
 def control_tables(counted: Counted, size: int | str) -> list[ReportTable]:
@@ -59,11 +58,8 @@ def _draw(starts: Sequence[datetime], control: LaneyChart, axes: "Axes", transla
     # The wide limits of one small subgroup must not flatten all the others.
     uppers = sorted(point.limits[1] for point in points.values() if point.limits) or [0]
     highest = max(min(uppers[-1], 2 * uppers[len(uppers) // 2]), *(point.rate for point in points.values()))
-    axes.set(xlim=(-0.5, len(starts) - 0.5), ylim=(0, min(1, 1.08 * highest) or 0.01))
-    step = math.ceil(len(starts) / _MOST_TIME_LABELS)
-    days, hours = zip(*(time.split() for time in times[::step]), strict=True)
-    labels = [hour if n and days[n - 1] == days[n] else f"{hour}\n{days[n]}" for n, hour in enumerate(hours)]
-    axes.set_xticks(range(0, len(starts), step), labels)
+    axes.set_ylim(0, min(1, 1.08 * highest) or 0.01)
+    label_times(axes, times)
     axes.locator_params("y", nbins=6, steps=[1, 2, 5, 10])
     axes.yaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
     axes.grid(axis="y")

@@ -7,9 +7,10 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Literal
 
+from station.quality.reports.production.capability import D2
+
 Basis = Literal["established", "provisional", "too_few_subgroups", "too_few_parts"]
 
-_D2 = 1.128
 _SIGMAS = 3
 _ESTABLISHED_SUBGROUPS = 20
 # Below this many expected in a subgroup, a single part would be out of control.
@@ -57,7 +58,7 @@ def p_prime(subgroups: Sequence[tuple[int, int]]) -> LaneyChart:
     basis = _basis(len(filled), min(failures, parts - failures))
     if basis in ("established", "provisional"):
         scores = [(failed / size - centre) / sigma(size) for failed, size in filled]
-        sigma_z = fmean(abs(later - earlier) for earlier, later in pairwise(scores)) / _D2
+        sigma_z = fmean(abs(later - earlier) for earlier, later in pairwise(scores)) / D2
     return LaneyChart(centre, sigma_z, basis, [point(*subgroup) if subgroup[1] else None for subgroup in subgroups])
 
 

@@ -20,18 +20,19 @@ _MOST_BARS = 12
 
 
 def pareto_table(grounds: CauseCounts) -> ReportTable:
-    causes: defaultdict[tuple[bool, str], Counter[str]] = defaultdict(Counter)
+    causes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for cause, count in grounds.causes.items():
         kind = cause.reason if cause.reason in (ANOMALY, APPEARANCE) else cause.kind
-        own = causes[(True, kind) if kind else (False, cause.reason)]
+        named = "measurement" if cause.reason == "out_of_tolerance" else "class"
+        own = causes[(named, kind) if kind else ("reason", cause.reason)]
         own.update({"parts": count, cause.outcome: count, "doubtful": count * (cause.reason == "doubt")})
     for (kind, outcome), count in grounds.found.items():
-        causes[True, kind]["tolerated" if outcome == "accept" else "found"] += count
+        causes["class", kind]["tolerated" if outcome == "accept" else "found"] += count
     total, so_far, rows, bars = grounds.causes.total(), 0, [], []
-    for (is_class, name), own in sorted(causes.items(), key=lambda item: (-item[1]["parts"], item[0][1])):
-        shown, parts = name if is_class else Phrase(f"reason.{name}"), own["parts"]
+    for (named, name), own in sorted(causes.items(), key=lambda item: (-item[1]["parts"], item[0][1])):
+        shown, parts = Phrase(f"reason.{name}") if named == "reason" else name, own["parts"]
         shares = Percentage.of(parts, total), Percentage.of(so_far := so_far + parts, total)
-        beside = (own["found"] - parts, own["tolerated"]) if is_class else (None, None)
+        beside = (own["found"] - parts, own["tolerated"]) if named == "class" else (None, None)
         rows.append((shown, parts, *shares, own["reject"], own["rework"], own["doubtful"], *beside))
         bars += [(shown, parts)] if parts else []
     if len(bars) > _MOST_BARS:
