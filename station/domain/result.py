@@ -1,8 +1,8 @@
 """The result of inspecting a part: its verdict, its defects, and what decided the verdict."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -199,6 +199,52 @@ class InspectionResult:
     def from_fault(cls, fault: Fault) -> "InspectionResult":
         decision = fault.decision if isinstance(fault, FaultWithDecision) else None
         return cls(Verdict.REJECT, fault.reason, fault.detail, decision=decision)
+
+    @classmethod
+    def of_positions(cls, positions: Sequence["Position"]) -> "InspectionResult":
+        """The result for a frame with these positions. The first of the worst decides."""
+        results = [position.result for position in positions]
+        worst = max(positions, key=lambda position: position.result.severity)
+        scores = [] if worst.result.reason.is_fault else [each.score for each in results if each.score is not None]
+        return cls(
+            worst.result.verdict,
+            worst.result.reason,
+            "" if worst.result.verdict == Verdict.ACCEPT else f"Position {worst.name}: {worst.result.detail}",
+            max(scores, default=None),
+            tuple(sorted((defect for each in results for defect in each.defects), key=lambda defect: -defect.score)),
+            tuple(metrics for each in results for metrics in each.image_metrics),
+            worst.result.decision,
+            positions=tuple(positions),
+        )
+
+    @property
+    def without_empty_nests(self) -> "InspectionResult":
+        """The result for the parts that are there. A tray that has no part at all keeps its result."""
+        parts = [position for position in self.positions if not position.is_empty]
+        return self.of_positions(parts) if 0 < len(parts) < len(self.positions) else self
+
+    @property
+    def without_defects(self) -> "InspectionResult":
+        """A copy to keep many of. The mask of each defect can be as large as the frame."""
+        positions = tuple(replace(each, result=each.result.without_defects) for each in self.positions)
+        return replace(self, defects=(), positions=positions)
+
+    def result_at(self, name: str, box: tuple[int, int, int, int]) -> "InspectionResult":
+        """The result for the part that had this position when the same frame was inspected before.
+
+        Another recipe may give loose parts other numbers, or nests other names, so the place counts first.
+        """
+        x, y = box[0] + box[2] / 2, box[1] + box[3] / 2
+
+        def distance(position: Position) -> float:
+            left, top, width, height = position.box
+            return max(abs(left + width / 2 - x) / width, abs(top + height / 2 - y) / height)
+
+        if near := [position for position in self.positions if distance(position) < 0.5]:
+            return min(near, key=lambda position: (round(distance(position), 1), position.name != name)).result
+        if self.positions:
+            return InspectionResult(Verdict.REJECT, Reason.NO_PART, f"Nothing was found at position {name}.")
+        return self
 
     def as_json(self) -> dict[str, object]:
         return {

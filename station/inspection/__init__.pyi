@@ -5,6 +5,7 @@ from .region_plan import RegionTask as RegionTask
 from .reinspection import (
     OfflineRecipe as OfflineRecipe,
     PartImages as PartImages,
+    PartInMemory as PartInMemory,
     Reinspection as Reinspection,
     follows_from_images as follows_from_images,
     reinspect as reinspect,

@@ -55,7 +55,7 @@ class TriggerPositions:
             result = views.reject_repeated(result)
             boxes = {view: position.box for view, position in by_view.items()}
             positions.append(Position(number, name, first.box, result, first.centre, first.angle, boxes))
-        tray = _combine_positions(positions)
+        tray = InspectionResult.of_positions(positions)
         for name in self._views.keys() - {metrics.view for metrics in tray.image_metrics}:
             if nests := self._views[name].view.nests:
                 nests.require_clear_frame(self._frames[name].pixels)
@@ -90,20 +90,3 @@ def _combine_regions(results: Sequence[InspectionResult]) -> InspectionResult:
     combined = combine_results(results)
     metrics = tuple(each for result in results for each in result.image_metrics)
     return replace(combined, score=None if combined.reason.is_fault else combined.score, image_metrics=metrics)
-
-
-def _combine_positions(positions: Sequence[Position]) -> InspectionResult:
-    results = [position.result for position in positions]
-    worst = max(positions, key=lambda position: position.result.severity)
-    scores = [] if worst.result.reason.is_fault else [each.score for each in results if each.score is not None]
-    is_accepted = worst.result.verdict == Verdict.ACCEPT
-    return InspectionResult(
-        worst.result.verdict,
-        worst.result.reason,
-        "" if is_accepted else f"Position {worst.name}: {worst.result.detail}",
-        max(scores, default=None),
-        tuple(sorted((defect for each in results for defect in each.defects), key=lambda defect: -defect.score)),
-        tuple(metrics for each in results for metrics in each.image_metrics),
-        worst.result.decision,
-        positions=tuple(positions),
-    )

@@ -38,6 +38,16 @@ class PartImages:
             return None
 
 
+@dataclass(frozen=True, eq=False)
+class PartInMemory(PartImages):
+    """A part whose images need not be read from files, such as a rendered one."""
+
+    images: Mapping[str, Array]
+
+    def read(self, views: Iterable[View] = ()) -> dict[str, Array]:
+        return dict(self.images)
+
+
 _Part = TypeVar("_Part", bound=PartImages)
 
 
@@ -49,6 +59,7 @@ class Reinspection(Generic[_Part]):
     images: Mapping[str, Array]
     result: InspectionResult
     ms: float
+    stage_ms: Mapping[str, float] = field(default_factory=dict)
 
 
 class OfflineRecipe:
@@ -79,18 +90,17 @@ class OfflineRecipe:
 
     def inspect(self, images: Mapping[str, Array], plc_serial: str | None = None) -> InspectionResult:
         """Inspect images that are already in memory, such as a stored part with painted damage."""
-        return self.inspect_timed(images, plc_serial)[0]
+        return self.inspect_part(PartImages({}, plc_serial=plc_serial), images).result
 
-    def inspect_timed(
-        self, images: Mapping[str, Array], plc_serial: str | None = None
-    ) -> tuple[InspectionResult, float]:
+    def inspect_part(self, part: _Part, images: Mapping[str, Array]) -> Reinspection[_Part]:
+        """Inspect a part whose images have been read already."""
         started = self._clock()
-        result = self._pipeline.inspect(frames_from_pixels(images), Stopwatch(), plc_serial)
+        result = self._pipeline.inspect(frames_from_pixels(images), stopwatch := Stopwatch(), part.plc_serial)
         ms = 1000 * (self._clock() - started)
         if self.beside_line:
             time.sleep(min(1, time.thread_time() - self._rested_at))
             self._rested_at = time.thread_time()
-        return result, ms
+        return Reinspection(part, images, result, ms, stopwatch.ms)
 
 
 def reinspect(parts: Iterable[_Part], recipe: OfflineRecipe) -> Iterator[Reinspection[_Part]]:
@@ -105,7 +115,7 @@ def reinspect(parts: Iterable[_Part], recipe: OfflineRecipe) -> Iterator[Reinspe
         except Fault as fault:
             yield Reinspection(part, {}, InspectionResult.from_fault(fault), 0)
         else:
-            yield Reinspection(part, images, *recipe.inspect_timed(images, part.plc_serial))
+            yield recipe.inspect_part(part, images)
 
 
 def follows_from_images(reason: Reason) -> bool:

@@ -2,8 +2,10 @@ from .appearance_files import picture_hash as picture_hash, released_appearance_
 from .drift_limits import (
     DRIFT_WARNING_SHARE as DRIFT_WARNING_SHARE,
     MAX_DRIFT_WINDOW as MAX_DRIFT_WINDOW,
+    DriftKey as DriftKey,
     DriftLimit as DriftLimit,
     DriftMetric as DriftMetric,
+    drift_values as drift_values,
     trimmed_mean as trimmed_mean,
     trimmed_spread as trimmed_spread,
 )

@@ -2,14 +2,19 @@
 
 import math
 from collections.abc import Iterable
-from typing import Literal
+from statistics import median
+from typing import Literal, get_args
 
 from station.config import Section
+from station.domain import ImageMetrics
 
 DriftMetric = Literal["brightness", "sharpness", "x", "y"]
+DriftKey = tuple[str, str, DriftMetric]
+"""A view, a region and a metric."""
 
 DRIFT_WARNING_SHARE = 0.5
 MAX_DRIFT_WINDOW = 400
+_METRICS: tuple[DriftMetric, ...] = get_args(DriftMetric)
 _TRIMMED = 0.2
 _ERRORS_OF_WINDOW, _ERRORS_OF_NOMINAL = 5, 4
 """In standard errors. The window is tested again at every part, and so has more chances to stray."""
@@ -31,6 +36,10 @@ class DriftLimit(Section):
     low: float | None = None
     high: float | None = None
 
+    @property
+    def key(self) -> DriftKey:
+        return self.view, self.region, self.measure
+
     def margin(self, deviation: float) -> float:
         """The distance from `nominal` to the limit that lies on the side of this deviation."""
         limit = self.low if deviation < 0 else self.high
@@ -51,6 +60,15 @@ class DriftLimit(Section):
     def min_stop_deviation(self, parts: int = MAX_DRIFT_WINDOW) -> float:
         """The smallest deviation that may stop the line. It leaves room for a warning before the stop."""
         return 1.25 * self.chance_deviation(parts)
+
+
+def drift_values(image_metrics: Iterable[ImageMetrics]) -> dict[DriftKey, float]:
+    """The values of one trigger. The parts in a frame share its light, its focus and its tray, so they count once."""
+    values: dict[DriftKey, list[float]] = {}
+    for each in image_metrics:
+        for measure in _METRICS:
+            values.setdefault((each.view, each.region, measure), []).append(getattr(each, measure))
+    return {key: some[0] if len(some) == 1 else median(some) for key, some in values.items()}
 
 
 def trimmed_mean(values: Iterable[float]) -> float:

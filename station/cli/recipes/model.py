@@ -117,7 +117,7 @@ def test(
     from itertools import islice
 
     from station.config import InferenceConfig
-    from station.inspection import Pipeline, require_device_used
+    from station.inspection import OfflineRecipe, PartInMemory, require_device_used
     from station.quality.evaluation import compare_pipelines
     from station.recipe import find_recipe, load_recipe
     from station.sim.demo import photographed_parts, rendered_parts
@@ -128,12 +128,12 @@ def test(
     views = [view.name for view in loaded_recipe.recipe.views]
     pictures = photographed_parts(find_images(images), views) if images else rendered_parts(RenderedSet.of(path))
     named_frames = (
-        (part.name, {view: frame for view, frame in part.frames.items() if frame is not None})
+        (part.name, PartInMemory({}, {view: frame for view, frame in part.frames.items() if frame is not None}))
         for part in islice(pictures, parts)
     )
     require_device_used(loaded_recipe, loaded_recipe.models, inference := InferenceConfig(device=device))
     result = compare_pipelines(
-        Pipeline(loaded_recipe, InferenceConfig()), Pipeline(loaded_recipe, inference), named_frames
+        OfflineRecipe(loaded_recipe, InferenceConfig()), OfflineRecipe(loaded_recipe, inference), named_frames
     )
     _print_comparison(result, device, json=json)
     if result.differing:

@@ -121,7 +121,8 @@ def _template_recipe(context: StationContext, shot_with: Recipe) -> Recipe:
     """
     views, whole = [], Region(name="part", model="new")
     for shot in shot_with.views:
-        view = shot.model_copy(update={"calibration": _measured_name(context, shot), "regions": (whole,)})
+        of_product = {"regions": (whole,), "nests": None, "loose_parts": None}
+        view = shot.model_copy(update={"calibration": _measured_name(context, shot), **of_product})
         calibration = find_calibration(view, RecipeLibrary.of(context), context.folder)
         factor = calibration.lighting_for(view).exposure_factor if calibration else 1
         views.append(view.model_copy(update={"exposure_us": float(f"{view.exposure_us / factor:.6g}")}))

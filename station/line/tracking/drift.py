@@ -4,18 +4,18 @@ import json
 import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from station.config import fingerprint
 from station.domain import InspectionResult, Reason, Verdict
-from station.recipe import DRIFT_WARNING_SHARE, MAX_DRIFT_WINDOW, DriftLimit, DriftMetric, trimmed_mean
+from station.recipe import DRIFT_WARNING_SHARE, MAX_DRIFT_WINDOW, DriftLimit, DriftMetric, drift_values, trimmed_mean
 
 DRIFT_PARTS_IN_A_ROW = 8
 _WINDOWS = (15, 30, 60, 150, MAX_DRIFT_WINDOW)
 _WARNING_ENDS_AT = 0.8
 """A warning ends only at this share of the level that started it, so that it does not flicker."""
-_NOT_FOUND = (Reason.NO_PART, Reason.PART_CUT_OFF)
+_NOT_FOUND = (Reason.NO_PART, Reason.PART_CUT_OFF, Reason.WRONG_PART)
 _NAMES: dict[DriftMetric, str] = {
     "brightness": "brightness",
     "sharpness": "sharpness",
@@ -64,13 +64,15 @@ class DriftMonitor:
         """Add a production part, and return `drift`. A stop lasts until `reset`; a warning ends by itself."""
         if not self._histories or (self.drift and self.drift.stop):
             return self.drift
-        values = _values_of(result)
+        parts = [position.result for position in result.positions if not position.is_empty] or [result]
         # Defects change a picture too, and a bad batch is no fault of the station's.
-        typical = result.verdict == Verdict.ACCEPT or result.reason.is_fault
+        typical = [part for part in parts if part.verdict == Verdict.ACCEPT or part.reason.is_fault]
+        typical_values = drift_values(metrics for part in typical for metrics in part.image_metrics)
+        values = typical_values if len(typical) == len(parts) else drift_values(result.image_metrics) | typical_values
         for history in self._histories:
-            if (value := values.get(_key(history.limit))) is not None:
-                history.add(value, typical=typical)
-        if result.reason in _NOT_FOUND:
+            if (key := history.limit.key) in values:
+                history.add(values[key], typical=key in typical_values)
+        if all(part.reason in _NOT_FOUND for part in parts):
             self._not_found += 1
         elif values:
             self._not_found = 0
@@ -89,14 +91,18 @@ class DriftMonitor:
 
         An average needs many parts, so it comes too late for a sudden change. This check needs only the part itself.
         """
+        if self._limits and result.positions:
+            reviewed = [replace(position, result=self.review(position.result)) for position in result.positions]
+            return InspectionResult.of_positions(reviewed)
         if result.verdict == Verdict.REJECT or not self._limits:
             return result
-        values = _values_of(result)
+        values = drift_values(result.image_metrics)
         for limit in self._limits:
-            value = values.get(_key(limit), limit.nominal)
+            value = values.get(limit.key, limit.nominal)
             if abs(deviation := value - limit.nominal) > (room := limit.single_part_margin(deviation)):
                 detail = _describe(limit, value, "for this part", limit.nominal + math.copysign(room, deviation))
-                return InspectionResult(Verdict.REJECT, Reason.DRIFT, detail, image_metrics=result.image_metrics)
+                fault = InspectionResult(Verdict.REJECT, Reason.DRIFT, detail)
+                return replace(fault, image_metrics=result.image_metrics, codes=result.codes)
         return result
 
     @property
@@ -158,23 +164,6 @@ class _MeasureHistory:
         limit, when = self.limit, f"over the last {parts} parts"
         detail = _describe(limit, limit.nominal + level, when, limit.low if level < 0 else limit.high)
         self.drift = DriftAlarm(stop, _NAMES[limit.measure], detail)
-
-
-def _values_of(result: InspectionResult) -> dict[tuple[str, str, str], float]:
-    return {
-        (each.view, each.region, measure): value
-        for each in result.image_metrics
-        for measure, value in {
-            "brightness": each.brightness,
-            "sharpness": each.sharpness,
-            "x": each.x,
-            "y": each.y,
-        }.items()
-    }
-
-
-def _key(limit: DriftLimit) -> tuple[str, str, str]:
-    return limit.view, limit.region, limit.measure
 
 
 def _describe(limit: DriftLimit, value: float, when: str, bound: float | None) -> str:

@@ -195,11 +195,14 @@ class MasterChecker:
 
 def _master_result(master: MasterPart, part: Part) -> MasterResult:
     """A bad master part must be rejected for its own defect, because a station that sees nothing rejects it too."""
-    result, sent_reason = part.finished.result, part.finished.reason
+    # An empty nest must not stand in for a bad master's defect, and a good master may lie alone in its tray.
+    result, sent_reason = part.finished.result.without_empty_nests, part.finished.reason
     reason = sent_reason if sent_reason.is_fault else result.reason
     problem = ""
     if reason.is_fault:
         problem = f"it could not be inspected (fault {reason:d}, {reason.slug})"
+    elif result.reason == Reason.EMPTY_NEST:
+        problem = "the tray was empty"
     elif result.verdict.slug != master.verdict:
         problem = f"it must get {master.verdict}, and got {result.verdict.slug}"
     elif master.kind and master.kind not in {defect.kind for defect in result.defects}:

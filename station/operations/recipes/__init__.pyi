@@ -36,5 +36,6 @@ from .trial import (
     RecipeTrial as RecipeTrial,
     trial_image_file as trial_image_file,
     trial_images as trial_images,
+    trial_source as trial_source,
     try_recipe as try_recipe,
 )

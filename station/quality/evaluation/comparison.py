@@ -1,12 +1,12 @@
 """Compares the verdicts and the times of two pipelines on the same parts."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import tee
 from statistics import median
 
-from station.domain import Array, InspectionResult, frames_from_pixels
-from station.inspection import Pipeline
-from station.system import Stopwatch
+from station.domain import InspectionResult, Reason, Verdict
+from station.inspection import OfflineRecipe, PartImages, reinspect
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class PipelineComparison:
     @property
     def differing(self) -> list[tuple[str, InspectionResult, InspectionResult]]:
         rows = zip(self.names, self.first.results, self.second.results, strict=True)
-        return [(name, a, b) for name, a, b in rows if (a.verdict, a.reason) != (b.verdict, b.reason)]
+        return [(name, a, b) for name, a, b in rows if _outcomes(a) != _outcomes(b)]
 
     @property
     def largest_change(self) -> float:
@@ -50,16 +50,20 @@ class PipelineComparison:
 
 
 def compare_pipelines(
-    first: Pipeline, second: Pipeline, parts: Iterable[tuple[str, Mapping[str, Array]]]
+    first: OfflineRecipe, second: OfflineRecipe, parts: Iterable[tuple[str, PartImages]]
 ) -> PipelineComparison:
-    """Each part is given as its name and its images. The pipelines take turns, so that both meet the same load."""
+    """Each part is given with its name. The pipelines take turns, so that both meet the same load."""
+    for_names, for_images = tee(parts)
     names: list[str] = []
     results: tuple[list[InspectionResult], ...] = ([], [])
-    times: tuple[list[dict[str, float]], ...] = ([], [])
-    for name, frames in parts:
+    times: tuple[list[Mapping[str, float]], ...] = ([], [])
+    for (name, _), each in zip(for_names, reinspect((part for _, part in for_images), first), strict=True):
         names.append(name)
-        for side, pipeline in enumerate((first, second)):
-            result = pipeline.inspect(frames_from_pixels(frames), stopwatch := Stopwatch())
-            results[side].append(replace(result, defects=()))
-            times[side].append(stopwatch.ms)
+        for side, inspected in enumerate((each, second.inspect_part(each.part, each.images) if each.images else each)):
+            results[side].append(inspected.result.without_defects)
+            times[side].append(inspected.stage_ms)
     return PipelineComparison(names, *map(PipelineRun, results, times))
+
+
+def _outcomes(result: InspectionResult) -> list[tuple[Verdict, Reason]]:
+    return [(each.verdict, each.reason) for each in (result, *(position.result for position in result.positions))]

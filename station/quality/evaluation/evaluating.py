@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from statistics import fmean
 from typing import TypeVar
@@ -79,11 +79,11 @@ class Evaluation:
 
     @cached_property
     def pooled(self) -> VerdictMetrics:
-        return VerdictMetrics.of(self.scored)
+        return self._metrics_of(self.scored)
 
     @cached_property
     def folds(self) -> dict[str, VerdictMetrics]:
-        return {fold: VerdictMetrics.of(scored) for fold, scored in self._by_fold.items() if fold is not None}
+        return {fold: self._metrics_of(scored) for fold, scored in self._by_fold.items() if fold is not None}
 
     @cached_property
     def sizes(self) -> dict[str, VerdictMetrics]:
@@ -91,7 +91,7 @@ class Evaluation:
         sizes = _grouped((item.sample.size, item) for item in self.scored)
         mixed = {f"{w}x{h}": scored for (w, h), scored in sorted(sizes.items()) if RankingMetrics.of(scored)}
         few = len(sizes) > 1 and len(mixed) <= _MOST_SIZES and 2 * len(sizes) <= len(self.scored)
-        return {size: VerdictMetrics.of(scored) for size, scored in mixed.items()} if few else {}
+        return {size: self._metrics_of(scored) for size, scored in mixed.items()} if few else {}
 
     @cached_property
     def accept_below(self) -> float | None:
@@ -99,7 +99,11 @@ class Evaluation:
         regions = self.loaded_recipe.recipe.views[0].regions
         limits = {region.lowest_score for region in regions}
         terms = {term for region in regions for rule in region.rules for term in rule.model_dump(exclude_defaults=True)}
-        plain = len(limits) == 1 and terms <= {"class", "verdict"} and not any(region.anomaly for region in regions)
+        plain = (
+            len(limits) == 1
+            and terms <= {"class", "verdict"}
+            and not any(each.anomaly or each.tools for each in regions)
+        )
         tolerant = any(rule.verdict == "accept" for region in regions for rule in region.rules)
         return limits.pop() if plain and not tolerant else None
 
@@ -196,6 +200,11 @@ class Evaluation:
     @property
     def by_fold_models(self) -> int:
         return sum(len(batch.samples) for batch in self.held_out.batches if batch.fold)
+
+    def _metrics_of(self, scored: Sequence[ScoredImage]) -> VerdictMetrics:
+        """Only a model gives scores by which images can be ranked."""
+        metrics = VerdictMetrics.of(scored)
+        return metrics if self.loaded_recipe.models else replace(metrics, ranking=None)
 
     @cached_property
     def _by_fold(self) -> dict[str | None, list[ScoredImage]]:

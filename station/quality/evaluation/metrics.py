@@ -51,12 +51,11 @@ class EvaluatedImage:
 
 
 class MetricsAccumulator:
-    """Adds up the overlaps of findings and labels. `task` is None if the recipe has models of different tasks."""
+    """Adds up the overlaps of findings and labels. `task` is None unless all models have the same task."""
 
     def __init__(self, loaded_recipe: LoadedRecipe, samples: Sequence[Sample]) -> None:
-        manifests = [
-            loaded_recipe.models[region.required_model].manifest for region in loaded_recipe.recipe.views[0].regions
-        ]
+        regions = loaded_recipe.recipe.views[0].regions
+        manifests = [loaded_recipe.models[region.model].manifest for region in regions if region.model]
         tasks = {manifest.task for manifest in manifests}
         self.task = tasks.pop() if len(tasks) == 1 else None
         self._metrics = self.task.metrics if self.task else ()
@@ -69,7 +68,7 @@ class MetricsAccumulator:
 
     def add(self, each: Reinspection[SampleImages], inspector: SampleInspector, fold: str | None) -> EvaluatedImage:
         sample, result = each.part.sample, each.result
-        wanted = not sample.good or self.defects or "accuracy" in self._metrics
+        wanted = (not sample.good and self._kinds) or self.defects or "accuracy" in self._metrics
         faint = inspector.faint.inspect(each.images) if wanted else result
         # If a defective image has no marks, nobody knows which findings are right.
         if sample.good or sample.marks:
@@ -101,7 +100,11 @@ class MetricsAccumulator:
         elif self.defects:
             boxes = [MarkedDefect(mark.kind, mark.box) for mark in sample.marks]
             self.defects.add(
-                boxes, [(defect.score, MarkedDefect(self._kinds[defect.kind], defect.box)) for defect in faint]
+                boxes,
+                [
+                    (defect.score, MarkedDefect(self._kinds.get(defect.kind, defect.kind), defect.box))
+                    for defect in faint
+                ],
             )
 
     def _named(self, faint: InspectionResult) -> str:
@@ -133,8 +136,13 @@ def _as_labelled(names: Iterable[str], samples: Sequence[Sample]) -> dict[str, s
 
 
 def scored_of(sample: Sample, result: InspectionResult) -> ScoredImage:
-    """The defects' masks are left out, because each can be as large as the frame."""
-    return ScoredImage(sample, replace(result, defects=tuple(replace(d, footprint=None) for d in result.defects)))
+    """The defects' masks are left out, because each can be as large as the frame.
+
+    An empty nest is no false reject, and it must not hide a missed defect. It counts only if the label names it.
+    """
+    result = result if "empty" in words_of(sample.label) else result.without_empty_nests
+    defects = tuple(replace(defect, footprint=None) for defect in result.defects)
+    return ScoredImage(sample, replace(result.without_defects, defects=defects))
 
 
 def outline(mark: MarkedDefect) -> Sequence[Array]:

@@ -93,9 +93,10 @@ class SampleInspector:
 
     def _reporting_from(self, doubt: float | None) -> OfflineRecipe:
         """The recipe's steps and main models, without the settings that were tuned on scores."""
-        fixed = {"threshold": NEUTRAL_THRESHOLD, "doubt": doubt, "rules": (), "anomaly": None}
+        fixed = {"threshold": NEUTRAL_THRESHOLD, "doubt": doubt, "rules": (), "anomaly": None, "tools": ()}
         (view,) = self._loaded_recipe.recipe.views
-        view = view.model_copy(update={"regions": tuple(region.model_copy(update=fixed) for region in view.regions)})
+        regions = tuple(region.model_copy(update=fixed) for region in view.regions if region.model)
+        view = view.model_copy(update={"regions": regions})
         recipe = self._loaded_recipe.recipe.model_copy(update={"views": (view,)})
         plain = replace(self._loaded_recipe, recipe=recipe).without_appearance()
         return OfflineRecipe(plain, self._inference, networks=self._networks)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Literal
 
-from station.domain import Array, ImageMetrics, InspectionResult, Verdict
+from station.domain import Array, InspectionResult, Reason, Verdict
 from station.inspection import OfflineRecipe
 from station.quality.perturbations import defocused, faded, shifted
 from station.quality.release.replay import ReplayedPart
-from station.recipe import DriftLimit, DriftMetric, trimmed_mean, trimmed_spread
+from station.recipe import DriftKey, DriftLimit, DriftMetric, drift_values, trimmed_mean, trimmed_spread
 from station.system import ProgressListener
 
 MARGIN = 0.7
@@ -102,14 +102,15 @@ def find_limits(
     if not accepted:
         return (), ()
     limits, margins = list(_nominal_values(correct, accepted)), []
-    progress.begin("Stressing", sum(min(drift.most, len(correct)) for drift in PERTURBATIONS))
-    for drift in PERTURBATIONS:
+    drifts = PERTURBATIONS
+    progress.begin("Stressing", sum(min(drift.most, len(correct)) for drift in drifts))
+    for drift in drifts:
         search = _MarginSearch(drift, recipe)
         margin = search.margin(_most_sensitive_first(correct, drift), progress)
         moves = search.moves(accepted[:: math.ceil(len(accepted) / _MEASURED_ON)], margin.held or drift.steps[0])
         for n, limit in enumerate(limits):
             if limit.measure == drift.measure:
-                limits[n], margin = _with_limit(limit, margin, moves.get((limit.view, limit.region)))
+                limits[n], margin = _with_limit(limit, margin, moves.get(limit.key))
         margins.append(margin)
     return tuple(limits), tuple(margins)
 
@@ -118,16 +119,15 @@ def _nominal_values(correct: Sequence[ReplayedPart], accepted: Sequence[Replayed
     """A station stores few accepts. Where they are too few to show how parts differ, the rejects help."""
     typical = accepted if len(accepted) >= _ENOUGH else correct
     least_spread = _ASSUMED_SPREAD if len(typical) < _ENOUGH else 0
-    for n, metrics in enumerate(accepted[0].result.image_metrics):
-        for measure in dict.fromkeys(drift.measure for drift in PERTURBATIONS):
-            values = [getattr(part.result.image_metrics[n], measure) for part in typical]
-            nominal = trimmed_mean(values)
-            odd = max(abs(getattr(part.result.image_metrics[n], measure) - nominal) for part in correct)
-            spread = max(trimmed_spread(values), least_spread * nominal)
-            figures = {"nominal": nominal, "spread": spread, "parts": len(values), "odd": odd}
-            yield DriftLimit.model_validate(
-                {"view": metrics.view, "region": metrics.region, "measure": measure, **figures}
-            )
+    for key in dict.fromkeys(key for part in accepted for key in part.drift_values):
+        values = [part.drift_values[key] for part in typical if key in part.drift_values]
+        nominal = trimmed_mean(values)
+        odd = max(abs(part.drift_values.get(key, nominal) - nominal) for part in correct)
+        spread = max(trimmed_spread(values), least_spread * abs(nominal))
+        view, region, measure = key
+        yield DriftLimit(
+            view=view, region=region, measure=measure, nominal=nominal, spread=spread, parts=len(values), odd=odd
+        )
 
 
 def _with_limit(limit: DriftLimit, margin: DriftMargin, move: float | None) -> tuple[DriftLimit, DriftMargin]:
@@ -145,12 +145,14 @@ def _with_limit(limit: DriftLimit, margin: DriftMargin, move: float | None) -> t
 def _most_sensitive_first(parts: Sequence[ReplayedPart], drift: Perturbation) -> list[ReplayedPart]:
     """Take turns between the parts that have most of this drift already, and those nearest to the threshold."""
 
-    def furthest(n: int) -> list[ReplayedPart]:
-        return sorted(parts, key=lambda part: -drift.sign * getattr(part.result.image_metrics[n], drift.measure))
+    def furthest(key: DriftKey) -> list[ReplayedPart]:
+        showing = (part for part in parts if key in part.drift_values)
+        return sorted(showing, key=lambda part: -drift.sign * part.drift_values[key])
 
+    keys = dict.fromkeys(key for part in parts for key in part.drift_values if key[2] == drift.measure)
     by_score = sorted(parts, key=lambda part: part.result.score or 0)
     orders = (
-        list(chain.from_iterable(zip(*map(furthest, range(len(parts[0].result.image_metrics))), strict=True))),
+        list(filter(None, chain.from_iterable(zip_longest(*map(furthest, keys))))),
         [part for part in by_score if not part.accepted],
         [part for part in reversed(by_score) if part.accepted],
     )
@@ -184,18 +186,16 @@ class _MarginSearch:
                     margin = DriftMargin(self._drift, steps[held], steps[held + 1], change, part.source.name)
         return replace(margin, set_aside=len(aside))
 
-    def moves(self, parts: Sequence[ReplayedPart], amount: float) -> dict[tuple[str, str], float]:
+    def moves(self, parts: Sequence[ReplayedPart], amount: float) -> dict[DriftKey, float]:
         """How far this much drift moves the measure of each region."""
-        moves: dict[tuple[str, str], list[float]] = {}
+        moves: dict[DriftKey, list[float]] = {}
         for part in parts:
             result = self._inspect(part, amount)
-            for before, after in zip(part.result.image_metrics, result.image_metrics if result else (), strict=False):
-                moves.setdefault((before.view, before.region), []).append(self._move(before, after))
-        return {region: trimmed_mean(some) for region, some in moves.items()}
-
-    def _move(self, before: ImageMetrics, after: ImageMetrics) -> float:
-        was, now = (float(getattr(metrics, self._drift.measure)) for metrics in (before, after))
-        return self._drift.sign * (now - was) / (1 if self._drift.is_shift else was)
+            for key, now in drift_values(result.image_metrics if result else ()).items():
+                if key[2] == self._drift.measure and (was := part.drift_values.get(key)) is not None:
+                    unit = 1 if self._drift.is_shift else max(was, 1e-9)
+                    moves.setdefault(key, []).append(self._drift.sign * (now - was) / unit)
+        return {key: trimmed_mean(some) for key, some in moves.items()}
 
     def _furthest(self, part: ReplayedPart, steps: Sequence[float], limit: int) -> tuple[int, VerdictChange | None]:
         """The furthest step up to `limit` at which the verdict stays the same, and its change at the next step."""
@@ -213,7 +213,7 @@ class _MarginSearch:
     def _change(self, part: ReplayedPart, amount: float) -> VerdictChange | None:
         """A fault counts for a defective part too, because it may hide an escape at a smaller step."""
         result = self._inspect(part, amount)
-        if result and result.reason.is_fault:
+        if result and (result.reason.is_fault or result.reason == Reason.WRONG_PART != part.result.reason):
             return "refused"
         if not result or result.verdict == part.result.verdict:
             return None
@@ -223,7 +223,7 @@ class _MarginSearch:
         """None if the line has removed the part's images since the replay. The other parts then decide."""
         images, seed = part.source.read_or_none() or {}, int(part.digest[:8], 16)
         changed = {view: self._drift.apply(image, amount, seed) for view, image in images.items()}
-        return self._recipe.inspect(changed) if changed else None
+        return part.source.own_result(self._recipe.inspect(changed, part.source.plc_serial)) if changed else None
 
     def _is_at_threshold(self, part: ReplayedPart, reached: int, change: VerdictChange) -> bool:
         """Noise alone changes the verdict of such a part. A few of them must not shrink the limits to nothing."""

@@ -30,6 +30,7 @@ LEFT_OUT_CAUSES = {
     "other_settings": "parts that were stored with another exposure, other lights or other views",
     "incomplete": "images of parts that do not have exactly one image for each view",
     "no_image": "accepted parts that are marked as bad, because they have no image",
+    "empty_nests": "trays in which nothing but empty nests was found. If one holds a bad part, that part was missed",
     "unreadable": "parts whose files could not be read",
 }
 
@@ -200,6 +201,12 @@ def _time(review: "ReleaseReview") -> _Findings:
 
 
 def _drift(review: "ReleaseReview") -> _Findings:
+    if (vanished := review.vanished).count:
+        detail = f"The images of {vanished} parts were removed while drift and damage were tested on them."
+        if 2 * vanished.count > vanished.total:
+            yield INSUFFICIENT, "images_vanished", f"{detail} The drift limits may be too wide. Replay again."
+        else:
+            yield NOTE, "images_vanished", detail
     detail = f"The images of {review.drifted:,} stored parts have drifted since the last release, and set no limit."
     if review.drifted and review.limits:
         yield NOTE, "drifted", detail

@@ -23,6 +23,7 @@ from station.store.audit import (
     released_recipes,
     save_known_bad_image,
 )
+from station.store.records import StoredPart
 
 
 def keep_bad_parts(context: StationContext, loaded_recipe: LoadedRecipe, replayed: Sequence[ReplayedPart]) -> None:
@@ -46,7 +47,7 @@ def keep_bad_parts(context: StationContext, loaded_recipe: LoadedRecipe, replaye
 
 
 def copy_bad_parts(context: StationContext, actor: Actor, candidate: OfflineRecipe) -> list[str]:
-    """Until its first release, a recipe gets the bad parts of every recipe with which it shares a model.
+    """Until its first release, a recipe gets the bad parts of every recipe with which it shares a model or its tools.
 
     It may be a copy of such a recipe, or the same one renamed. Returns the parts that could not be copied.
     """
@@ -66,7 +67,7 @@ def copy_bad_parts(context: StationContext, actor: Actor, candidate: OfflineReci
             if by_view(own.recipe.views, stored.images) and (images := PartImages(stored.images).read_or_none()):
                 # A part that the line accepted counts as stopped if the other recipe's release now stops it.
                 with suppress(InputError):
-                    stopped = stopped or bool(released and opened(released).inspect(images).verdict != Verdict.ACCEPT)
+                    stopped = stopped or bool(released and _stops(opened(released), images, part))
                 copies.append(KnownBadPart(title, None, _saved(context, images), part.cameras, part.simulated, stopped))
             elif (stored.images or stopped) and title not in copied and not camera_mismatch(context, own, part):
                 missing.append(title)
@@ -79,13 +80,24 @@ def copy_bad_parts(context: StationContext, actor: Actor, candidate: OfflineReci
     return missing
 
 
+def _stops(recipe: OfflineRecipe, images: Mapping[str, Array], part: StoredPart) -> bool:
+    result = recipe.inspect(images, part.plc_serial)
+    own = result.result_at(part.position.name, part.position.box) if part.position else result
+    return own.verdict != Verdict.ACCEPT
+
+
 def _related_version(context: StationContext, loaded_recipe: LoadedRecipe, version: str) -> LoadedRecipe | None:
-    """The archived version, if it has one of this recipe's models, by name or by content."""
+    """The archived version, if it has one of this recipe's models, pictures or measuring tools."""
     with suppress(OperationError):
         other = load_archived_recipe(context, version)
-        ours, theirs = ({*each.models, *each.model_versions.values()} for each in (loaded_recipe, other))
-        return other if ours & theirs else None
+        return other if _signs_of_product(loaded_recipe) & _signs_of_product(other) else None
     return None
+
+
+def _signs_of_product(loaded_recipe: LoadedRecipe) -> set[str]:
+    """A model counts by its name or by its content. Many products may share one tool, so tools count only together."""
+    tools = ("".join(tool.version for tool in each.tools) for _, each in loaded_recipe.recipe.regions if not each.model)
+    return {*loaded_recipe.models, *loaded_recipe.model_versions.values(), *loaded_recipe.step_file_versions, *tools}
 
 
 def _saved(context: StationContext, images: Mapping[str, Array]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from station.quality.release.aims import ReleaseAims
 from station.quality.release.findings import FIT_AGAIN
 from station.quality.release.parts import ReleasePart
 from station.quality.release.replay import ReplayedPart
-from station.recipe import DriftLimit, trimmed_mean
+from station.recipe import DriftLimit, drift_values, trimmed_mean
 
 _MOST_ACCEPTED = 0.1
 _LARGE_FACTOR = 2
@@ -64,9 +64,9 @@ def _looks_different(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit]
     allowed = ((good, aims.false_reject_rate), (bad, aims.escape_rate))
     if all(sum(part.is_wrong for part in some) <= aim * len(some) for some, aim in allowed):
         return ""
-    metrics = [each for part in good or bad if part.in_use for each in part.in_use.image_metrics]
+    values = [drift_values(part.in_use.image_metrics) for part in good or bad if part.in_use]
     for limit in (limit for limit in limits if limit.measure in ("brightness", "sharpness")):
-        own = [getattr(m, limit.measure) for m in metrics if (m.view, m.region) == (limit.view, limit.region)]
+        own = [each[limit.key] for each in values if limit.key in each]
         level = trimmed_mean(own) if own else limit.nominal
         is_far = not limit.nominal / _LARGE_FACTOR <= level <= limit.nominal * _LARGE_FACTOR
         if is_far and abs(level - limit.nominal) > limit.margin(level - limit.nominal):

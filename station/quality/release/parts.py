@@ -13,7 +13,7 @@ from station.config import StationContext
 from station.datasets import Sample
 from station.datasets.reading import enclosing_capture
 from station.datasets.scores import part_key
-from station.domain import OperationError, Verdict
+from station.domain import InspectionResult, OperationError, Verdict
 from station.inspection import PartImages
 from station.recipe import LoadedRecipe, View
 from station.store import load_archived_recipe
@@ -42,6 +42,9 @@ class ReleasePart(PartImages):
     A `labelled` part is among the images that the engineer chose, perhaps in the folder of a `capture`. `known_bad`
     is set for a defective part of an earlier release. `other_settings` means another exposure or light than today's.
     A `compressed` part has no lossless frames, so its files are not exactly what the line inspected.
+
+    If the frames show several parts, `position` has the name and the box of this one. Without it, the part stands for
+    all of them: a label says that a tray is bad, but not which of its parts is.
     """
 
     name: str
@@ -54,6 +57,10 @@ class ReleasePart(PartImages):
     known_bad: KnownBadPart | None = None
     other_settings: bool = False
     compressed: bool = False
+    position: tuple[str, tuple[int, int, int, int]] | None = None
+
+    def own_result(self, of_frames: InspectionResult) -> InspectionResult:
+        return of_frames.result_at(*self.position) if self.position else of_frames.without_empty_nests
 
     @property
     def is_marked_bad(self) -> bool:
@@ -234,7 +241,9 @@ def name_of(part: StoredPart) -> str:
 
 
 def _release_part(part: StoredPart, files: Mapping[str, Path], *, good: bool | None) -> ReleasePart:
-    return ReleasePart(files, name_of(part), good, None, part.id, part.result.verdict)
+    position = (part.position.name, part.position.box) if part.position else None
+    recorded = part.id, part.result.verdict
+    return ReleasePart(files, name_of(part), good, None, *recorded, position=position, plc_serial=part.plc_serial)
 
 
 def camera_mismatch(
@@ -251,7 +260,7 @@ def was_shot_alike(context: StationContext, loaded_recipe: LoadedRecipe, version
 
     def settings(loaded_recipe: LoadedRecipe) -> set[str]:
         return {
-            view.model_dump_json(exclude={"regions", "calibration"})
+            view.model_dump_json(exclude={"regions", "calibration", "nests", "loose_parts"})
             for view in loaded_recipe.with_calibrated_exposures.views
         }
 

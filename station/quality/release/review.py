@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from station.datasets.scores import CONFIDENCE, ErrorCount
+from station.datasets.scores import CONFIDENCE, ErrorCount, Proportion
 from station.quality.damage.damage_test import DamageTestResult
 from station.quality.release.aims import ReleaseAims, escapes_among, false_rejects_among
 from station.quality.release.appearance import NewAppearanceCheck
@@ -48,6 +48,7 @@ class ReleaseReview:
     new_checks: Sequence[NewAppearanceCheck]
     unfitted: int  # regions with too few good images for a check
     damage: DamageTestResult | None
+    vanished: Proportion  # parts whose images were removed before the tests of drift and damage had ended
     withdrawn: bool = False  # whether this replay failed, and so ended the recipe's release
 
     @cached_property

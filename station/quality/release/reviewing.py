@@ -1,9 +1,11 @@
 """The steps of a release's review, in order: gather the parts, replay them, fit checks, and test drift and damage."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from station.config import StationContext
 from station.datasets import Sample
+from station.datasets.scores import Proportion
 from station.domain import Actor, InputError, InspectionResult, OperationError
 from station.inspection import OfflineRecipe, Reinspection
 from station.quality.release.aims import ReleaseAims
@@ -44,24 +46,36 @@ def review_recipe(
     first = candidate.with_recipe(recipe.without_appearance()) if regions else candidate
 
     def result_in_use(each: Reinspection[ReleasePart]) -> InspectionResult | None:
-        return each.result if released is first else released.inspect(each.images) if released else None
+        return (
+            each.result
+            if released is first
+            else released.inspect(each.images, each.part.plc_serial)
+            if released
+            else None
+        )
 
     replayed = replay_parts(gathered.parts, first, result_in_use, progress)
+    without_parts = {part.source for part in replayed if part.is_about_empty_nests}
+    replayed = [part for part in replayed if part.source not in without_parts]
     other_parts, other_product_notes = other_products(replayed, old_limits, aims)
     replayed, checks = [part for part in replayed if part.source not in other_parts], []
     if regions:
         fitted_on, earlier = parts_to_fit_on(distinct(replayed)), {part.source: part.in_use for part in replayed}
         checks = fit_checks(context, recipe, regions, fitted_on, progress)
         candidate = candidate.with_recipe(recipe := with_checks(recipe, checks))
-        replayed = as_seen(replay_parts(list(earlier), candidate, lambda each: earlier[each.part], progress), fitted_on)
-    read = other_parts | {part.source for part in replayed}
-    unread = [part for part in gathered.parts if part not in read]
-    gathered.left_out.update(unreadable=len(unread), other_product=len(other_parts))
+        again = replay_parts(list(earlier), candidate, lambda _: None, progress)
+        replayed = as_seen([replace(part, in_use=earlier.get(part.source)) for part in again], fitted_on)
+    # The parts in one good tray share the files of that tray.
+    read = {id(part.files) for part in (*without_parts, *other_parts, *(each.source for each in replayed))}
+    unread = [part for part in gathered.parts if id(part.files) not in read]
+    gathered.left_out.update(unreadable=len(unread), other_product=len(other_parts), empty_nests=len(without_parts))
 
     recent = distinct([part for part in replayed if part.source.sets_limits])
     drifted = drifted_parts(recent, old_limits)
     steady = [part for part in recent if part not in drifted]
     limits, margins = find_limits(steady, candidate, progress)
+    damage = damage_test(recent, candidate, progress)
+    vanished = [part for part in recent if not all(file.is_file() for file in part.source.files.values())]
     bare = [view for view in recipe.recipe.views if recipe.calibration_of(view) is None]
     return ReleaseReview(
         loaded_recipe=recipe,
@@ -86,7 +100,8 @@ def review_recipe(
         moved=moved_values(steady, old_limits),
         new_checks=checks,
         unfitted=len(regions) - len(checks),
-        damage=damage_test(recent, candidate, progress),
+        damage=damage,
+        vanished=Proportion(len(vanished), len(recent)),
     )
 
 

@@ -50,6 +50,7 @@ from .stored_parts import (
     SELECT_PARTS as SELECT_PARTS,
     PartOutcome as PartOutcome,
     StoredPart as StoredPart,
+    StoredPosition as StoredPosition,
     final_reason as final_reason,
     measurements_from_text as measurements_from_text,
     part_by_id as part_by_id,

@@ -27,6 +27,7 @@ from station.operations.recipes import (
     save_recipe,
     trial_image_file,
     trial_images,
+    trial_source,
     try_recipe,
 )
 from station.recipe import LoadedRecipe
@@ -173,11 +174,11 @@ def _validate_and_save(editor: _EditorState, form: _EditorForm) -> bool:
 
 def _run_trials(editor: _EditorState, source: str, view: str) -> None:
     try:
-        file = trial_image_file(context(), source)
+        file, part = trial_source(context(), source)
         changed = [editor.draft.after] if editor.draft and editor.draft.differences else []
         for loaded_recipe in (editor.loaded_recipe, *changed):
             region = region_in(loaded_recipe.recipe, view, editor.region)
-            editor.trials.append(try_recipe(loaded_recipe, view, region, file))
+            editor.trials.append(try_recipe(loaded_recipe, view, region, file, part))
     except InputError as error:
         editor.errors.append(error)
         editor.trials.clear()

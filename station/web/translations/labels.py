@@ -268,6 +268,8 @@ LABELS = {
         "left_out_other_size": N_("Images of another size were left out"),
         "left_out_other_settings": N_("Parts shot with other settings were left out"),
         "left_out_incomplete": N_("Parts without an image for each view were left out"),
+        "left_out_empty_nests": N_("Trays in which only empty nests were found were left out"),
+        "images_vanished": N_("Some images were removed during the tests"),
         "left_out_no_image": N_("Marked parts without an image were left out"),
         "left_out_unreadable": N_("Parts whose files cannot be read were left out"),
     },

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from station.domain.reasons import Reason
-from station.domain.result import ImageMetrics, InspectionResult, Verdict
+from station.domain.result import ImageMetrics, InspectionResult, Position, Verdict
 from station.line.tracking.drift import DRIFT_PARTS_IN_A_ROW, DriftMonitor
 from station.line.tracking.readiness import ReleaseStatus
 from station.quality.perturbations import defocused, faded, noise_of, shifted
@@ -44,6 +44,24 @@ def test_odd_parts_and_a_bad_batch_give_no_alarm():
     watch = watch_of(room=4)
     assert not any(watch.add(part(5, Reason.DARK) if n % 9 == 0 else part(100)) for n in range(500))
     assert not any(watch.add(part(95.5, Reason.DEFECT)) for _ in range(500))
+
+
+def tray_of(*results):
+    return InspectionResult.of_positions([Position(n, str(n), (0, 0, 9, 9), each) for n, each in enumerate(results, 1)])
+
+
+def test_each_part_in_a_rejected_tray_is_checked_for_drift():
+    empty = InspectionResult(Verdict.REJECT, Reason.EMPTY_NEST)
+    reviewed = watch_of().review(tray_of(empty, part(100), part(60), part(60, Reason.DEFECT)))
+    assert [each.result.reason.slug for each in reviewed.positions] == ["empty_nest", "ok", "drift", "defect"]
+    assert reviewed.reason == Reason.DRIFT
+
+
+def test_a_tray_counts_once_for_drift_and_empty_trays_do_not_count():
+    watch, empty = watch_of(), InspectionResult(Verdict.REJECT, Reason.EMPTY_NEST)
+    assert not any(watch.add(tray_of(empty, empty)) for _ in range(50))
+    alarms = [watch.add(tray_of(empty, *[part(70)] * 15)) for _ in range(DRIFT_PARTS_IN_A_ROW)]
+    assert not any(alarms[:-1]) and alarms[-1].stop
 
 
 def test_a_slow_fade_warns_and_then_stops_until_a_reset():

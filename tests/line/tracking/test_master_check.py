@@ -5,7 +5,7 @@ import pytest
 from station.domain.errors import Fault, InputError
 from station.domain.plc_interface import Notice, PlcCommand, StationState
 from station.domain.reasons import Reason
-from station.domain.result import Defect, InspectionResult, Verdict
+from station.domain.result import Defect, InspectionResult, Position, Verdict
 from station.domain.status import PLC_ACTOR
 from station.line.tracking.events import LightChecked
 from station.line.tracking.readiness import ReleaseStatus
@@ -32,6 +32,18 @@ def check(bench, *results):
 
 def restarted(bench, after_s=0):
     return bench_with_masters(memory=bench.memory, day=bench.day + bench.now / 1000 - 10 + after_s)
+
+
+def test_an_empty_nest_neither_fails_a_good_master_nor_stands_in_for_a_bad_one():
+    empty = InspectionResult(Verdict.REJECT, Reason.EMPTY_NEST)
+
+    def passed(*parts):
+        trays = [[Position(1, "a", (0, 0, 9, 9), empty), Position(2, "b", (9, 0, 9, 9), each)] for each in parts]
+        bench = bench_with_masters(masters={"parts": [PARTS[0], {"name": "bad", "verdict": "reject"}]})
+        return check(bench, *map(InspectionResult.of_positions, trays)).checks[-1][1]
+
+    assert passed(GOOD, PITTED) == [True, True]
+    assert passed(GOOD, GOOD) == passed(GOOD, empty) == [True, False]
 
 
 def test_the_countdown_warns_and_then_drops_ready():

@@ -25,7 +25,7 @@ _Chosen = tuple[EvaluatedImage, Box | None, str]
 
 
 def evaluation_galleries(evaluation: Evaluation) -> list[ImageGallery]:
-    galleries = (*_mistakes(evaluation), *_suspect_labels(evaluation))
+    galleries = (*_mistakes(evaluation), *(_suspect_labels(evaluation) if evaluation.loaded_recipe.models else ()))
     return [gallery for gallery in galleries if gallery.images]
 
 

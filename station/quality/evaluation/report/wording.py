@@ -76,13 +76,14 @@ def evaluation_caveats(evaluation: Evaluation) -> Iterator[str]:
         reasons = Counter(item.result.reason.slug for item in evaluation.scored if item.fault)
         listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
         yield f"Faults: {listed}. The line would reject these too; {figures.good_faults:,} of them are good images."
-    if evaluation.accept_below is None:
+    has_model = bool(evaluation.loaded_recipe.models)
+    if has_model and evaluation.accept_below is None:
         yield (
             "This recipe decides by more than one score limit. Escapes and false rejects at its thresholds count its "
             "real verdicts; AUROC and the figures at other thresholds describe the score alone."
         )
     unknown = sorted(evaluation.classes.keys() - evaluation.known_classes)
-    if unknown and evaluation.known_classes != {ANOMALY}:
+    if has_model and unknown and evaluation.known_classes != {ANOMALY}:
         yield f"The model has no class named {', '.join(unknown)}, so it cannot name those defects rightly."
     unmarked = sum(not item.good and not item.sample.marks for item in evaluation.scored)
     if unmarked and (evaluation.iou or evaluation.ap50):
@@ -110,7 +111,7 @@ def _provenance(evaluation: Evaluation) -> Iterator[str]:
             f"The recipe's model was trained on the parts in {_several(count, 'image')}. Each of those images was "
             "inspected with the same recipe, but with a model that was trained without its fold."
         )
-    if not evaluation.cross_validated and not evaluation.includes_training_images:
+    if evaluation.loaded_recipe.models and not evaluation.cross_validated and not evaluation.includes_training_images:
         yield "If the thresholds were chosen on these same parts, the line will do a little worse than this."
 
 

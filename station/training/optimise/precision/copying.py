@@ -11,7 +11,7 @@ from station.config import InferenceConfig
 from station.datasets import FOLDS_FOLDER, Sample, write_training_digests
 from station.datasets.scores import ScoredImage, part_key
 from station.domain import InputError
-from station.inspection import Pipeline
+from station.inspection import OfflineRecipe, PartImages
 from station.quality.evaluation import (
     ModelCandidate,
     NetworkOutputCache,
@@ -193,9 +193,9 @@ def _score_with_final_model(
 
 def _timing(original: LoadedRecipe, copy: LoadedRecipe, samples: Sequence[Sample], inference: InferenceConfig) -> str:
     view = original.recipe.views[0].name
-    parts = ((str(sample.image), {view: sample.read()}) for sample in _evenly_spaced(samples, _TIMED_IMAGES))
+    parts = ((str(sample.image), PartImages({view: sample.image})) for sample in _evenly_spaced(samples, _TIMED_IMAGES))
     plain = inference if inference.on_gpu else InferenceConfig()
-    timed = compare_pipelines(Pipeline(original, plain), Pipeline(copy, inference), parts)
+    timed = compare_pipelines(OfflineRecipe(original, plain), OfflineRecipe(copy, inference), parts)
     old, new = (side.network_ms for side in (timed.first, timed.second))
     gain = "" if new < old else " The copy is no faster here."
     return f"The network takes {new:.1f} ms on {inference.device}, and the original {old:.1f} on {plain.device}.{gain}"
