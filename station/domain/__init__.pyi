@@ -1,5 +1,5 @@
 from .arrays import Array as Array, image_size as image_size
-from .code import Code as Code
+from .code import MAX_CODE_LENGTH as MAX_CODE_LENGTH, Code as Code
 from .errors import (
     CheckFailed as CheckFailed,
     Fault as Fault,

@@ -39,6 +39,18 @@ class Measurement:
             return False
         return (self.if_under if value < self.low else self.if_over) == "rework"
 
+    @property
+    def shown(self) -> str:
+        """The value as text, to about a hundredth of the tolerance. Rounding never moves it across a limit."""
+        if (value := self.finite_value) is None:
+            return "\N{EN DASH}"
+        if value.is_integer():
+            return f"{value:.0f}"
+        width = self.high - self.low
+        decimals = max(0, math.ceil(2 - math.log10(width))) if 0 < width < math.inf else 3
+        texts = (f"{value:z.{each}f}" for each in range(decimals, 18))
+        return next((text for text in texts if (self.low <= float(text) <= self.high) == self.ok), repr(value))
+
     def as_json(self) -> dict[str, object]:
         result = {"name": self.name, "value": self.finite_value, "unit": self.unit, "ok": self.ok}
         return {**result, "low": self.low, "high": self.high, "view": self.view, "region": self.region}

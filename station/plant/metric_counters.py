@@ -10,6 +10,7 @@ from station.domain import Reason
 from station.plant.state_files import read_state_file, write_state_file
 from station.store.records import (
     IS_CONFIRMED,
+    POSITION_STEP,
     RECORDS_SEARCHED,
     FeedCursor,
     cursor_at_end,
@@ -26,7 +27,8 @@ _PARTS = f"""
     SELECT outcome, reason, offered_reason, refused, {_BUCKET} AS bucket,
         count(*) AS parts, count(ms) AS timed, total(ms) AS ms
     FROM (SELECT iif(plc_refusal OR {IS_CONFIRMED}, outcome, 'unconfirmed') AS outcome, reason, offered_reason,
-        plc_refusal != 0 AS refused, json_extract(timings, '$.total') AS ms FROM parts WHERE id > ? AND id <= ?)
+        plc_refusal != 0 AS refused, iif(number < {POSITION_STEP}, json_extract(timings, '$.total'), NULL) AS ms
+        FROM parts WHERE id > ? AND id <= ?)
     GROUP BY 1, 2, 3, 4, 5"""
 _REFUSED = f"""
     SELECT id, iif({IS_CONFIRMED}, offered, 'unconfirmed') FROM parts WHERE id > ? AND id <= ? AND plc_refusal"""
@@ -36,7 +38,7 @@ _GAPS = "SELECT count(*), coalesce(sum(count), 0) FROM gaps WHERE id > ? AND id 
 class MetricCounters(BaseModel):
     """The counts of all records up to `cursor`. They are kept in metrics.json between scrapes.
 
-    `buckets` counts parts by their index in BOUNDS_MS, with -1 for slower parts. It is not cumulative.
+    `buckets` counts triggers by their index in BOUNDS_MS, with -1 for slower ones. It is not cumulative.
     The PLC may refuse a part that was already counted, but a counter must never go down. So `overcounted` holds such
     parts, by outcome, until as many later parts have been left out. `refused` lists the refused records that are known
     after record `refused_after`.

@@ -73,6 +73,7 @@ def _part_metrics(context: StationContext) -> Iterator[Metric]:
     yield _counters("faults", "Production parts that were rejected because of a station fault.", "reason", faults)
     meaning = "Accepts and reworks that may not have reached the PLC."
     yield CounterMetricFamily("station_unconfirmed_parts", meaning, counts.outcomes["unconfirmed"])
+    yield CounterMetricFamily("station_empty_nests", "Nests of a tray that held no part.", counts.outcomes["empty"])
     others = {purpose: counts.outcomes[purpose] for purpose in ("master", "capture")}
     yield _counters("other_parts", "Parts that were not production.", "purpose", others)
     yield CounterMetricFamily("station_gaps", "Notes of triggers that may have no record.", counts.gaps)

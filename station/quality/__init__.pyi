@@ -5,4 +5,5 @@ from .replay_summary import (
     NotReplayedCause as NotReplayedCause,
     ReplaySummary as ReplaySummary,
     differences as differences,
+    result_for as result_for,
 )

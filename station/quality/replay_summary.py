@@ -30,7 +30,15 @@ def _computed_verdict(part: StoredPart) -> Verdict:
 
 
 def _outcome(verdict: Verdict, reason: Reason) -> str:
-    return "fault" if reason.is_fault else verdict.slug
+    return "fault" if reason.is_fault else "empty" if reason == Reason.EMPTY_NEST else verdict.slug
+
+
+def result_for(part: StoredPart, again: InspectionResult) -> InspectionResult:
+    """The part's own result among those that its frame got. A fault of the whole frame holds for each part in it."""
+    if not (part.position and again.positions):
+        return again
+    missing = InspectionResult(Verdict.REJECT, Reason.NO_PART, f"The frame has no position {part.position.name}.")
+    return next((each.result for each in again.positions if each.name == part.position.name), missing)
 
 
 def differences(part: StoredPart, again: InspectionResult) -> tuple[str, ...]:
@@ -40,7 +48,11 @@ def differences(part: StoredPart, again: InspectionResult) -> tuple[str, ...]:
         "verdict": again.verdict == _computed_verdict(part),
         "reason": stored.reason in (again.reason, Reason.REWORK_LIMIT),
         "score": again.score == stored.score,
-        "defects": again.defects == stored.defects,
+        # After a fault in one region, older software did not keep what the other regions had found.
+        "defects": again.defects == stored.defects or (stored.reason.is_fault and not stored.defects),
+        "measurements": [each.as_json() for each in again.measurements]
+        == [each.as_json() for each in stored.measurements],
+        "codes": again.codes == stored.codes,
     }
     return tuple(name for name, is_same in same.items() if not is_same)
 
@@ -56,7 +68,7 @@ class ChangedPart:
 
     def as_json(self) -> dict[str, object]:
         part = self.part.as_json()
-        names = ("id", "part_id", "serial", "time", "purpose", "recipe", "recipe_version", "software")
+        names = ("id", "part_id", "position", "serial", "time", "purpose", "recipe", "recipe_version", "software")
         named, sides = {name: part[name] for name in names}, {"stored": self.part.result, "replayed": self.again}
         brief = {side: {k: v for k, v in each.as_json().items() if k != "defects"} for side, each in sides.items()}
         return {**named, "from": self.move[0], "to": self.move[1], "differs": self.differs, **brief}

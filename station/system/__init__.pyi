@@ -51,3 +51,4 @@ from .timestamps import (
     wall_time as wall_time,
 )
 from .tls import load_certificate as load_certificate, require_files as require_files
+from .visible_text import printable as printable

@@ -8,7 +8,7 @@ from flask_wtf.csrf import CSRFProtect, generate_csrf
 from station.config import StationContext
 from station.domain import InputError
 from station.quality.reports import format_percent
-from station.system import create_private
+from station.system import create_private, printable
 from station.web.screens import (
     audit,
     capture,
@@ -76,7 +76,9 @@ def _secret_key(context: StationContext) -> bytes:
 def _set_up_templates(app: Flask) -> None:
     templates = app.jinja_env
     templates.trim_blocks = templates.lstrip_blocks = True
-    for each in (filters.local_time, filters.time_of_day, filters.duration, filters.verdict_detail):
+    for each in (filters.local_time, filters.time_of_day, filters.duration, printable):
+        app.add_template_filter(each)
+    for each in (filters.verdict_detail, filters.short_cause):
         app.add_template_filter(each)
     app.add_template_filter(format_percent, "percent")
     templates.globals.update(

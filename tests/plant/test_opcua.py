@@ -1,6 +1,7 @@
 """The OPC UA server in front of a whole line, with a real client."""
 
 import json
+import math
 import os
 import shutil
 import socket
@@ -26,6 +27,7 @@ from asyncua.ua.ua_binary import extensionobject_to_binary, nodeid_from_binary
 
 from station.domain.result import Verdict
 from station.domain.status import STATION_ACTOR
+from station.inspection.pipeline import Pipeline
 from station.line.workers.inspection_worker import InspectionWorker
 from station.operations.production import line
 from station.operations.users import accounts
@@ -36,6 +38,7 @@ from station.store.audit.users import Role
 from tests.kit import eventually, write_recipe
 from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, running, write_station
 from tests.plant.opcua_client import PASSWORD, client_files, connected, serving, with_opcua
+from tests.store import made_records as made
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +99,21 @@ def test_a_single_job_gives_an_event_a_record_and_a_line_in_the_audit_trail(rig,
     change = audit_entries(rig.context, 1)[0]
     assert (change.who, change.via, change.action) == ("operator1", "opcua", "job.start")
     assert change.after == {"part": "零件-1", "record": event.JobId.Id}
+
+
+def test_a_tray_gives_a_result_for_each_position_and_its_job_gives_the_worst(rig, operator, monkeypatch):
+    tray = made.tray(made.measured(10.02, "S-1"), made.measured(None, result=made.PITTED), made.EMPTY_NEST)
+    monkeypatch.setattr(Pipeline, "inspect", lambda *_: tray)
+    job = inspected(rig, operator, "tray-1").JobId.Id
+    eventually(lambda: sum(event.JobId.Id == job for event in operator.events) == 3)
+    first, second, third = (event for event in operator.events if event.JobId.Id == job)
+    assert [event.ResultId.Id for event in (first, second, third)] == [f"{job}.{n}" for n in (1, 2, 3)]
+    assert [each.Value for each in first.ResultContent[3:]] == ["position", 1, "length", 10.02, "id", "S-1"]
+    assert (first.PartId.Id, second.PartId.Id, third.ResultContent[0].Value) == ("S-1", "tray-1", "empty")
+    assert math.isnan(second.ResultContent[6].Value)
+    outcomes = [operator.result(key)[0].ResultContent[0].Value for key in (job, f"{job}.1")]
+    assert outcomes == ["reject", "accept"] and operator.result(f"{job}.4")[1] == -30
+    assert operator.results("tray-1") == operator.results(job=job) == ([f"{job}.{n}" for n in (3, 2, 1)], True)
 
 
 def test_a_bad_part_and_a_fault_differ(rig, operator):

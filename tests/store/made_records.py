@@ -37,7 +37,8 @@ def measured(length, serial=None, result=GOOD):
 
 def tray(*results):
     """The result of a frame with these parts, in nests of 60 x 80 pixels from left to right."""
-    positions = tuple(Position(n, f"A{n}", (60 * n - 60, 40, 60, 80), each) for n, each in enumerate(results, 1))
+    boxes = {n: (60 * n - 60, 40, 60, 80) for n in range(1, len(results) + 1)}
+    positions = tuple(Position(n, f"A{n}", box, results[n - 1], boxes={"top": box}) for n, box in boxes.items())
     worst = max(results, key=lambda each: each.severity)
     defects = tuple(defect for each in results for defect in each.defects)
     return replace(worst, defects=defects, measurements=(), codes=(), positions=positions)

@@ -126,7 +126,8 @@ def contain(
     print_lines(*_lines(containment.check))
     print_lines(f"Parts accepted since the last good check: {count_in_doubt(context, containment):,}")
     for part in () if csv else parts_in_doubt(context, containment):
-        cells = _local_time(part["time"]), f"{part['part_id']:>10}", part["recipe"], part["serial"]
+        position = part["position_name"] and f"position {part['position_name']}"
+        cells = _local_time(part["time"]), f"{part['part_id']:>10}", position, part["recipe"], part["serial"]
         print(printable("  ".join(filter(None, (*cells, "" if part["confirmed"] else "(unconfirmed)")))))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from station.config import StationContext
-from station.domain import Decision, Defect, ReachedLimit
+from station.domain import Code, Decision, Defect, Measurement, ReachedLimit
 from station.operations.parts import PartDetails, deadline_reading, has_size, loaded_recipe_of
 
 _DECIDERS = {
@@ -12,6 +12,7 @@ _DECIDERS = {
     "anomaly": "the anomaly model",
     "appearance": "the appearance check",
     "measurement": "a measurement",
+    "code": "a code",
     "defect_count": "the number of defects",
     "gate": "an image check",
     "fault": "a fault",
@@ -25,6 +26,13 @@ _WHY_NO_IMAGES = {
 def detail_lines(context: StationContext, details: PartDetails) -> Iterator[str]:
     part, result, images = details.part, details.part.result, details.stored_images
     loaded_recipe = loaded_recipe_of(context, part)
+    if position := part.position:
+        yield f"position {position.name}, number {position.number} of {position.count} in trigger {part.trigger}"
+        yield from (f"  in view {view}: box {list(box)}" for view, box in position.boxes.items())
+        others = (each for each in details.positions if each.id != part.id)
+        yield from (f"  in the same frame: record {each.id}, {each.outcome}" for each in others)
+    if part.plc_serial not in ("", part.serial):
+        yield f"serial from the PLC: {part.plc_serial}"
     if not part.confirmed:
         yield "sent to the PLC: unknown. The line may have stopped before it sent the verdict"
     elif part.sent_reason != result.reason:
@@ -37,6 +45,8 @@ def detail_lines(context: StationContext, details: PartDetails) -> Iterator[str]
     yield f"computed verdict: {result.verdict.slug}{score}. {result.reason.meaning}"
     yield from _decision_lines(result.decision) if result.decision else ()
     yield from (_defect_line(defect, has_size=has_size(loaded_recipe, defect)) for defect in result.defects)
+    yield from map(_measurement_line, result.measurements)
+    yield from map(_code_line, result.codes)
     yield f"recipe {part.recipe}: {part.recipe_version}" + ("" if loaded_recipe else " (not in the archive)")
     yield from (f"model {name}: {version}" for name, version in part.model_versions.items())
     yield from (f"calibration {name}: {version}" for name, version in part.calibration_versions.items())
@@ -55,6 +65,17 @@ def _decision_lines(decision: Decision) -> Iterator[str]:
 
 def _reading_line(reading: ReachedLimit) -> str:
     return f"{reading.name}: measured {reading.shown}, limit {reading.limit:g}"
+
+
+def _measurement_line(each: Measurement) -> str:
+    value = "not measured" if each.value is None else f"{each.shown} {each.unit}".strip()
+    limits = f"limits {each.low:.10g} to {each.high:.10g}, {'ok' if each.ok else 'OUT OF TOLERANCE'}"
+    return f"measurement {each.name}: {value}, {limits}, view {each.view}, region {each.region}"
+
+
+def _code_line(code: Code) -> str:
+    text = "not read" if code.text is None else f"{code.text!r}, {code.symbology}, {'ok' if code.ok else 'WRONG TEXT'}"
+    return f"code {code.name}: {text}, view {code.view}, region {code.region}"
 
 
 def _defect_line(defect: Defect, *, has_size: bool) -> str:

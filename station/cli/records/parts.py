@@ -34,8 +34,8 @@ RecordArgument = Annotated[int, Argument(help="The record number, from 'station 
 ClassOption = Annotated[str, Option("--class", help="Only parts in which a defect of this class was found.")]
 IdOption = Annotated[str, Option("--id", help="Only parts with exactly this part ID or serial number.")]
 VerdictOption = Annotated[
-    Literal["accept", "reject", "rework", "fault", "master", "capture"] | None,
-    Option(help="Only parts with this verdict, or only station faults, master parts or captured parts."),
+    Literal["accept", "reject", "rework", "fault", "empty", "master", "capture"] | None,
+    Option(help="Only parts with this verdict, or only station faults, empty nests, master parts or captured parts."),
 ]
 MarkedOption = Annotated[bool, Option("--marked", help="Only parts whose verdict is marked as wrong.")]
 PartArgument = Annotated[str, Argument(help="The record number. With --id, a part ID or a serial number instead.")]
@@ -53,15 +53,25 @@ def find(
     marked: MarkedOption = False,
     limit: LimitOption = 50,
     after: AfterOption = None,
+    csv: Annotated[
+        Path | None, Option(help="Write all parts that match to this CSV file, with their measurements and codes.")
+    ] = None,
     json: JsonOption = False,
 ) -> None:
     """Search the records, and list the parts that match, newest first."""
-    from station.operations.parts import marked_part_as_json, search_parts
+    from station.operations.parts import marked_part_as_json, parts_csv, search_parts
     from station.store.records import deleted_records_hint, records_complete_since
     from station.system import stored_time
 
-    search = search_for(text, since, until, verdict, kind)
-    found = search_parts(context := load_station(folder), search, limit, after, only_marked=marked)
+    search, context = search_for(text, since, until, verdict, kind), load_station(folder)
+    if csv:
+        table = parts_csv(context, search, only_marked=marked)
+        with csv.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(table)
+        if not json:
+            print_lines(f"The parts are in {csv}.")
+            return
+    found = search_parts(context, search, limit, after, only_marked=marked)
     if json:
         listed = [marked_part_as_json(part, mark) for part, mark in found.parts]
         oldest = records_complete_since(context)
@@ -77,7 +87,7 @@ def find(
 def show(
     part: PartArgument, folder: FolderArgument = Path(), by_id: ByIdOption = False, json: JsonOption = False
 ) -> None:
-    """Show one part: its defects, the rule that decided, the recipe version, and the paths of its images."""
+    """Show one part: its defects, measurements and codes, what decided, the recipe version, and its image files."""
     from station.operations.parts import part_details
 
     context = load_station(folder)
@@ -162,15 +172,21 @@ def export(
 def search_for(text: str, since: str, until: str, verdict: VerdictOption, kind: str) -> "PartSearch":
     from station.store.records import PART_OUTCOMES, PartSearch
 
-    return PartSearch.as_entered(
-        printable(text), since, until, [verdict] if verdict else PART_OUTCOMES, printable(kind)
-    )
+    outcomes = [verdict] if verdict else PART_OUTCOMES
+    return PartSearch.as_entered(_searchable(text), since, until, outcomes, printable(kind))
 
 
 def part_heading(part: "StoredPart") -> str:
     from station.system import display_time
 
-    return "  ".join(filter(None, (str(part.id), display_time(part.time), f"part {part.part_id}", part.serial)))
+    position = f"position {part.position.name}" if part.position else ""
+    cells = str(part.id), display_time(part.time), f"part {part.part_id}", position, part.serial
+    return "  ".join(filter(None, cells))
+
+
+def _searchable(text: str) -> str:
+    """Escapes only the bytes that are not UTF-8. A serial from a code may have control characters."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _records_of(context: "StationContext", text: str, *, by_id: bool) -> list[int]:
@@ -178,7 +194,7 @@ def _records_of(context: "StationContext", text: str, *, by_id: bool) -> list[in
     from station.operations.parts import records_of_part, stored_part_by_id
 
     if by_id:
-        return [part.id for part in records_of_part(context, printable(text))]
+        return [part.id for part in records_of_part(context, _searchable(text))]
     if not (text.isdecimal() and len(text) < 100):
         raise InputError(f"{text[:100]!r} is not a record number. For a part ID or serial, put --id before it")
     try:

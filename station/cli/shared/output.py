@@ -5,6 +5,8 @@ import sys
 
 from rich.console import Console
 
+from station.system import printable as printable
+
 VERDICT_STYLES = {"accept": "green", "rework": "yellow", "reject": "red"}
 CHECK_FAILED = 1
 BAD_INPUT = 2
@@ -13,11 +15,6 @@ BAD_INPUT = 2
 def console(*, stderr: bool = False) -> Console:
     """Make a console that prints file names and users' text as they are, and never reads them as markup."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-def printable(text: str) -> str:
-    """Escape control characters, so that a file name or a user's text cannot send commands to the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def print_lines(*lines: str, style: str | None = None, stderr: bool = False) -> None:

@@ -1,3 +1,4 @@
+from .csv_list import parts_csv as parts_csv
 from .export import (
     export_marked_as_zip as export_marked_as_zip,
     export_marked_to_folder as export_marked_to_folder,
@@ -12,7 +13,7 @@ from .lookup import (
     records_of_part as records_of_part,
     search_parts as search_parts,
     stored_part_by_id as stored_part_by_id,
-    stored_part_for as stored_part_for,
+    stored_parts_for as stored_parts_for,
 )
 from .marking import (
     can_mark as can_mark,
@@ -23,3 +24,4 @@ from .marking import (
     undo_mark as undo_mark,
 )
 from .part_package import package_part_as_zip as package_part_as_zip, package_part_to_folder as package_part_to_folder
+from .position_boxes import draw_positions as draw_positions

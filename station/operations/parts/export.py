@@ -8,7 +8,7 @@ from typing import Any
 
 from station.config import StationContext
 from station.datasets import class_name
-from station.domain import Actor, Defect, OperationError, Outline, Verdict
+from station.domain import Actor, Array, Defect, OperationError, Outline, Verdict
 from station.operations.parts.lookup import PartDetails
 from station.operations.parts.marking import loaded_recipe_of, task_of
 from station.operations.parts.zip_stream import stream_zip
@@ -37,6 +37,16 @@ class LabelledView:
     view: str
     label: str
     shapes: list[Shape] = field(default_factory=list)
+
+    def picture_and_shapes(self) -> tuple[Array, list[Shape]]:
+        """One of several parts is cut out of its frame, because the label says nothing about the others."""
+        frame, position = self.details.frame(self.view), self.details.part.position
+        if position is None:
+            return frame, self.shapes
+        x, y, width, height = position.boxes[self.view]
+        left, top = max(0, x), max(0, y)
+        moved = [{**each, "points": [[px - left, py - top] for px, py in each["points"]]} for each in self.shapes]
+        return frame[top : y + height, left : x + width], moved
 
     @property
     def stem(self) -> str:
@@ -136,7 +146,7 @@ def _labelled(context: StationContext, details: PartDetails) -> list[LabelledVie
     assert details.mark is not None
     mark = details.mark
     if mark.verdict == Verdict.ACCEPT:
-        return [LabelledView(details, view, GOOD) for view in details.stored_images.images]
+        return [LabelledView(details, view, GOOD) for view in details.stored_images.images if view in details.views]
     loaded_recipe = loaded_recipe_of(context, details.part) if mark.outlined else None
     return [LabelledView(details, mark.view, mark.kind, _shapes(details, mark, loaded_recipe) if loaded_recipe else [])]
 
@@ -181,11 +191,11 @@ def _files(context: StationContext, export: MarkedPartsExport) -> Iterator[tuple
         exported = len({image.details.part.key for image in export.images})
         yield _LEFT_OUT_FILE, _LEFT_OUT.format(exported, export.without_image).encode()
     for image in export.images:
-        frame = image.details.frame(image.view)
+        frame, shapes = image.picture_and_shapes()
         labelme = {
             "version": _LABELME_VERSION,
             "flags": {image.label: True},
-            "shapes": image.shapes,
+            "shapes": shapes,
             "imagePath": f"{image.stem}.png",
             "imageData": None,
             "imageHeight": frame.shape[0],
@@ -210,4 +220,7 @@ def _row(context: StationContext, image: LabelledView) -> tuple[str, ...]:
 
 def _physical_part_name(context: StationContext, part: StoredPart) -> str:
     """Names the physical part, so that its two passes stay in one fold. A PLC's part IDs repeat, so they cannot."""
-    return f"serial {part.serial}" if part.serial else f"record {first_pass_key(context, part)}"
+    if not part.serial:
+        return f"record {first_pass_key(context, part)}"
+    # All parts in a frame have the PLC's serial.
+    return f"serial {part.serial}" + (f" {part.position.name}" if part.position and not part.result.serial else "")

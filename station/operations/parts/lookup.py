@@ -1,10 +1,11 @@
 """Searching for inspected parts, and reading everything that is stored about one of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from station.config import StationContext
 from station.domain import Array, Defect, OperationError, Outline, PartKey, ReachedLimit, Reason
+from station.operations.parts.position_boxes import draw_positions
 from station.recipe import LoadedRecipe
 from station.store.audit import VerdictMark, all_marks, marks_of
 from station.store.images import StoredImages, read_stored_image, stored_images_of
@@ -16,15 +17,17 @@ from station.store.records import (
     part_by_id,
     part_by_number,
     parts_by_key,
+    parts_in_frame,
 )
 from station.vision.defects import draw_defects
 
 _PAGE = 500
 
 
-def stored_part_for(context: StationContext, key: PartKey) -> StoredPart | None:
-    """The record of a part that the line has reported, or None until that record is written."""
-    return part_by_number(context, key.session, key.number)
+def stored_parts_for(context: StationContext, key: PartKey) -> list[StoredPart]:
+    """The records of a trigger that the line has reported, one for each position. Empty until they are written."""
+    first = part_by_number(context, key.session, key.number)
+    return parts_in_frame(context, first) if first else []
 
 
 @dataclass(frozen=True)
@@ -80,9 +83,12 @@ def stored_part_by_id(context: StationContext, record: int) -> StoredPart:
 
 
 def records_of_part(context: StationContext, text: str, count: int = 20) -> list[StoredPart]:
-    """The newest records of a part ID or serial. A reworked part passes again, and a PLC may repeat its IDs."""
+    """The newest records of a part ID or serial. A reworked part passes again, and a PLC may repeat its IDs.
+
+    Of the parts in the newest frame, only one is given. Its details name the others.
+    """
     if text.strip() and (found := find_parts(context, PartSearch(text.strip()), count)):
-        return found
+        return [found[0], *(part for part in found if part.frame_key != found[0].frame_key)]
     raise OperationError(
         "no_such_part", f"No record has the part ID or serial {text[:100]!r}{deleted_records_hint(context)}"
     )
@@ -105,16 +111,22 @@ def marked_part_as_json(part: StoredPart, mark: VerdictMark | None) -> dict[str,
 
 @dataclass(frozen=True)
 class PartDetails:
-    """Everything that is stored about one part: its record, its images and its mark."""
+    """Everything that is stored about one part: its record, its images and its mark.
+
+    If its frame shows several parts, `positions` has the records of all of them.
+    """
 
     part: StoredPart
     stored_images: StoredImages
     mark: VerdictMark | None
+    positions: Sequence[StoredPart] = ()
 
     @property
     def views(self) -> list[str]:
-        """The views that have an image or a defect."""
-        return list(dict.fromkeys([*self.stored_images.images, *(defect.view for defect in self.part.result.defects)]))
+        """The views that have a defect, or an image of the part. A view may show only some nests of a tray."""
+        position = self.part.position
+        shown = (view for view in self.stored_images.images if not position or view in position.boxes)
+        return list(dict.fromkeys([*shown, *(defect.view for defect in self.part.result.defects)]))
 
     @property
     def worst_view(self) -> str:
@@ -136,7 +148,10 @@ class PartDetails:
 
     def outlines_in(self, view: str) -> list[Outline]:
         """The outlines of this view's defects. There are none if the frames were stored before the result came."""
-        pairs = zip(self.part.result.defects, self.stored_images.outlines, strict=False)
+        outlines = self.stored_images.outlines
+        if outlines and self.part.position:
+            outlines = [outlines[index] for index in self.part.position.outlines if index < len(outlines)]
+        pairs = zip(self.part.result.defects, outlines, strict=False)
         return [outline for defect, outline in pairs if defect.view == view]
 
     def frame(self, view: str) -> Array:
@@ -146,9 +161,13 @@ class PartDetails:
         return read_stored_image(self.stored_images.images[view])
 
     def picture(self, view: str, longest_side: int) -> Array:
-        return draw_defects(self.frame(view), self.defects_in(view), longest_side, outlines=self.outlines_in(view))
+        frame = self.frame(view)
+        picture = draw_defects(frame, self.defects_in(view), longest_side, outlines=self.outlines_in(view))
+        draw_positions(picture, self.positions, view, picture.shape[1] / frame.shape[1], chosen=self.part.id)
+        return picture
 
 
 def part_details(context: StationContext, record: int) -> PartDetails:
     part = stored_part_by_id(context, record)
-    return PartDetails(part, stored_images_of(context, part.key), marks_of(context, [part]).get(part.key))
+    positions = parts_in_frame(context, part) if part.position else []
+    return PartDetails(part, stored_images_of(context, part.key), marks_of(context, [part]).get(part.key), positions)

@@ -11,7 +11,7 @@ from station.recipe import LoadedRecipe
 from station.store import load_archived_recipe
 from station.store.audit import VerdictMark, marks_of, set_mark
 from station.store.images import pin_images
-from station.store.records import StoredPart, parts_in_frame
+from station.store.records import StoredPart
 from station.vision import ANOMALY, GOOD
 from station.vision.appearance import APPEARANCE
 from station.vision.tasks import AnomalyTask, Task
@@ -21,7 +21,8 @@ def mark_wrong(context: StationContext, actor: Actor, record: int, mark: Verdict
     known = part_details(context, record)
     part = known.part
     if not can_mark(part):
-        raise OperationError("not_markable", f"Record {record} is a {part.outcome}, not a verdict on a production part")
+        what = "an empty nest" if part.outcome == "empty" else f"a {part.outcome}"
+        raise OperationError("not_markable", f"Record {record} is {what}, not a verdict on a production part")
     mark = VerdictMark(Verdict.ACCEPT) if mark.verdict == Verdict.ACCEPT else _as_defect(known, mark)
     if mark.verdict == part.sent and (not mark.kind or _was_found(part, mark.kind)):
         raise OperationError("same_verdict", f"The station's verdict was {part.sent.slug} already")
@@ -38,7 +39,7 @@ def undo_mark(context: StationContext, actor: Actor, record: int, seen: datetime
     if seen not in (None, known.mark.time):
         raise OperationError("marked_already", f"{known.mark.who} has marked record {record} in the meantime")
     set_mark(context, actor, known.part, None)
-    is_needed = bool(marks_of(context, parts_in_frame(context, known.part)))
+    is_needed = bool(marks_of(context, known.positions))
     pin_images(context, known.part.frame_key, pinned=is_needed)
     return replace(known, mark=None)
 

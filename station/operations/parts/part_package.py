@@ -20,7 +20,7 @@ from station.vision.models import MANIFEST_FILE, MODEL_FILE
 
 _PICTURE_SIDE = 2048
 _NO_STATION = b"# No station runs here. This file keeps another station's calibrations from replacing this folder's.\n"
-_README = """Part {part.part_id}, record {part.id}: {outcome}, by version {part.recipe_version} of {part.recipe}.
+_README = """Part {name}, record {part.id}: {outcome}, by version {part.recipe_version} of {part.recipe}.
 
 record.json  the record
 frames/      what the cameras delivered, without loss
@@ -79,8 +79,9 @@ def _gather(context: StationContext, record: int) -> PartPackage:
     package = PartPackage(files, recipe, commands)
     files["record.json"] = json.dumps(details.as_json(), indent=1).encode()
     outcome = details.part.outcome + ("" if details.part.confirmed else " (unconfirmed)")
+    name = str(details.part.part_id) + (f", position {details.part.position.name}" if details.part.position else "")
     advice = "\n".join([package.advice, *commands])
-    files["README.txt"] = _README.format(part=details.part, outcome=outcome, advice=advice).encode()
+    files["README.txt"] = _README.format(part=details.part, name=name, outcome=outcome, advice=advice).encode()
     return package
 
 

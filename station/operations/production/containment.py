@@ -13,7 +13,9 @@ from station.system import csv_lines, display_time
 
 CONTAINMENT_OUTCOMES = ("failed", "overdue")
 _STORED = ("time", "part_id", "serial", "recipe", "recipe_version", "run", "trigger_number")
-CONTAINMENT_COLUMNS = ("record", *_STORED, "confirmed")
+CONTAINMENT_COLUMNS = ("record", *_STORED, "confirmed", "position_name", "plc_serial")
+_COLUMNS = f"""id AS record, {", ".join(_STORED)}, {IS_CONFIRMED} AS confirmed,
+    json_extract(position, '$.name') AS position_name, coalesce(plc_serial, serial) AS plc_serial"""
 # Each read is short, because the line cannot run a checkpoint during it.
 _BATCH = 20_000
 _OPEN = 2**62
@@ -67,9 +69,7 @@ def find_containment(context: StationContext, check_id: int | None = None) -> Co
 
 def parts_in_doubt(context: StationContext, containment: Containment, after: int = 0) -> Iterator[dict[str, Any]]:
     """The parts after the record `after`, in order, each with the `CONTAINMENT_COLUMNS`."""
-    for rows in _batches(
-        context, containment, f"id AS record, {', '.join(_STORED)}, {IS_CONFIRMED} AS confirmed", after
-    ):
+    for rows in _batches(context, containment, _COLUMNS, after):
         yield from (row | {"confirmed": bool(row["confirmed"])} for row in rows)
 
 

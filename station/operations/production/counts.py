@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from station.config import StationContext
-from station.store.records import PRODUCTION_OUTCOMES, PartSearch, StoredPart, count_outcomes, find_parts, open_records
+from station.store.records import (
+    PRODUCTION_OUTCOMES,
+    PartSearch,
+    StoredPart,
+    count_empty_nests,
+    count_outcomes,
+    find_parts,
+    open_records,
+)
 from station.system import stored_time
 
 _RATE_SPAN = timedelta(minutes=1)
@@ -24,6 +32,7 @@ class CurrentCounts:
     rework: int
     faults: int
     per_minute: int
+    empty_nests: int = 0
 
     @property
     def total(self) -> int:
@@ -43,16 +52,16 @@ def current_counts(context: StationContext, since: datetime | None = None, recip
     with open_records(context) as connection:
         start, end = (moment.replace(second=0, microsecond=0) for moment in (since, now + 2 * _RATE_SPAN))
         counts = Counter[str]()
-        for (name, outcome), count in count_outcomes(
-            connection, {"since": stored_time(start), "until": stored_time(end)}
-        ).items():
+        window = {"since": stored_time(start), "until": stored_time(end)}
+        empty_nests = count_empty_nests(connection, window, recipe)
+        for (name, outcome), count in count_outcomes(connection, window).items():
             counts[outcome] += count * (recipe in (None, name))
         (rate,) = connection.execute(
             f"SELECT count(*) FROM parts WHERE outcome IN {PRODUCTION_OUTCOMES} AND time BETWEEN ? AND ?",
             (stored_time(now - _RATE_SPAN), stored_time(now)),
         ).fetchone()
     accept, reject, rework, faults = (counts.get(name, 0) for name in PRODUCTION_OUTCOMES)
-    return CurrentCounts(since, accept, reject, rework, faults, rate)
+    return CurrentCounts(since, accept, reject, rework, faults, rate, empty_nests)
 
 
 def recent_rejects(context: StationContext, count: int = 5) -> list[StoredPart]:

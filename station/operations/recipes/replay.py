@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import groupby
 
 from station.config import InferenceConfig, StationContext
 from station.domain import OperationError
 from station.inspection import OfflineRecipe, PartImages, Reinspection, follows_from_images, reinspect
 from station.line.workers import with_half_the_threads
-from station.quality import NotReplayedCause, ReplaySummary, differences
+from station.quality import NotReplayedCause, ReplaySummary, differences, result_for
 from station.quality.release import was_shot_alike
 from station.recipe import LoadedRecipe
 from station.store import load_and_verify_archived_recipe
@@ -21,9 +22,9 @@ from station.system import ProgressListener
 
 @dataclass(frozen=True, eq=False)
 class _RecordImages(PartImages):
-    """The lossless frames of a recorded part."""
+    """The lossless frames of a trigger, with the records of those of its parts that are replayed."""
 
-    record: StoredPart
+    records: Sequence[StoredPart]
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class RecordReplay:
         for loaded_recipe, records in self._by_version(parts, summary):
             if was_shot_alike(self.context, candidate, loaded_recipe.version):
                 for each in self._reinspect(recipe, records, summary):
-                    summary.add(each.part.record, each.result)
+                    for record in each.part.records:
+                        summary.add(record, result_for(record, each.result))
             else:
                 self._leave_out(records, "other_settings", summary)
         return summary
@@ -63,9 +65,10 @@ class RecordReplay:
         for each in self._reinspect(recipe, records, summary):
             result = each.result
             for other in others:
-                if differences(each.part.record, result):
-                    result = other().inspect(each.images)
-            summary.add(each.part.record, result)
+                if any(differences(record, result_for(record, result)) for record in each.part.records):
+                    result = other().inspect(each.images, each.part.plc_serial)
+            for record in each.part.records:
+                summary.add(record, result_for(record, result))
 
     def _by_version(
         self, parts: Iterable[StoredPart], summary: ReplaySummary
@@ -92,19 +95,25 @@ class RecordReplay:
     ) -> Iterator[Reinspection[_RecordImages]]:
         """A running line may have removed a part's images, or its record, since they were counted."""
         for each in reinspect(self._images(records, summary), recipe):
-            self.progress.advance()
+            self.progress.advance(len(each.part.records))
             if all(view.name in each.images for view in recipe.loaded_recipe.recipe.views):
                 yield each
                 continue
-            record = each.part.record
+            record = each.part.records[0]
             self.progress.tell(f"Record {record.id} cannot be replayed: {each.result.detail}")
             state = stored_images_of(self.context, record.key).frame_state
-            summary.left_out[_why_not_replayed(record, state) or "unreadable"] += 1
+            summary.left_out[_why_not_replayed(record, state) or "unreadable"] += len(each.part.records)
 
     def _images(self, records: Sequence[int], summary: ReplaySummary) -> Iterator[_RecordImages]:
+        """The parts in one frame follow each other, so that frame is inspected only once."""
+        for key, group in groupby(self._still_stored(records, summary), key=lambda part: part.frame_key):
+            parts = list(group)
+            yield _RecordImages(stored_images_of(self.context, key).files, parts, plc_serial=parts[0].plc_serial)
+
+    def _still_stored(self, records: Sequence[int], summary: ReplaySummary) -> Iterator[StoredPart]:
         for record in records:
             if part := part_by_id(self.context, record):
-                yield _RecordImages(stored_images_of(self.context, part.key).files, part)
+                yield part
             else:
                 self._leave_out([record], "dropped", summary)
 

@@ -1,6 +1,7 @@
 """Giving records to clients as OPC UA results. An accept is given only once the line can no longer withdraw it."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,7 +23,9 @@ from station.store.records import (
     find_parts,
     open_records,
     parts_by_key,
+    parts_in_frame,
     stored_part_from_row,
+    worst_part,
 )
 
 MAX_DEPTH = 2000
@@ -53,7 +56,7 @@ class ResultFilter:
     recipes: Sequence[tuple[str, str]] = ()
 
     def allows(self, part: StoredPart) -> bool:
-        is_named = self.part in ("", part.serial, str(part.part_id or ""))
+        is_named = self.part in ("", part.serial, part.plc_serial, str(part.part_id or ""))
         own = (part.recipe, ""), (part.recipe, part.recipe_version)
         return is_named and self.meas_id in ("", part.meas_id) and all(recipe in own for recipe in self.recipes)
 
@@ -84,21 +87,30 @@ def result_from_feed(context: StationContext, item: PartItem) -> ResultFields:
 
 
 def result_by_id(context: StationContext, key: str) -> ResultFields:
-    if found := _read_current(context, _with_key(context, key)):
+    """A job's own ID gives its worst position, which is safe for a client that knows nothing of positions."""
+    job = key.partition(".")[0]
+    parts = [part for part in _of_job(context, job) if key in (job, _result_id(part))]
+    if parts and (found := _read_current(context, [worst_part(parts)])):
         return _result(context, found[0])
     raise OperationError("no_such_part", f"there is no result {key!r}")
 
 
 def matching_results(context: StationContext, wanted: ResultFilter, start: int, count: int) -> list[ResultFields]:
     """Gives the newest first."""
-    pages = [_with_key(context, wanted.job)] if wanted.job else _pages(context, wanted.part)
+    pages = [_of_job(context, wanted.job)] if wanted.job else _pages(context, wanted.part)
     current = chain.from_iterable(_read_current(context, list(filter(wanted.allows, page))) for page in pages)
     found = (each for each in current if wanted.state in (0, each.state))
     return [_result(context, each) for each in islice(found, start, start + count)]
 
 
-def _with_key(context: StationContext, key: str) -> list[StoredPart]:
-    return list(parts_by_key(context, [key])) if _KEY.fullmatch(key) else []
+def _of_job(context: StationContext, job: str) -> list[StoredPart]:
+    """A job has one result for each position of its frame. The last one comes first."""
+    firsts = (part for part in parts_by_key(context, [job] if _KEY.fullmatch(job) else []) if part.frame_key == job)
+    return [part for first in firsts for part in reversed(parts_in_frame(context, first))]
+
+
+def _result_id(part: StoredPart) -> str:
+    return f"{part.frame_key}.{part.position.number}" if part.position else part.key
 
 
 def _pages(context: StationContext, text: str) -> Iterator[list[StoredPart]]:
@@ -133,7 +145,7 @@ def _result(
     ended = part.time + timedelta(milliseconds=part.timings.get("total", 0))
     texts = content["outcome"], content["offered_reason"], json.dumps(content)
     return {
-        "ResultId": make_structure("ResultIdDataType", Id=part.key),
+        "ResultId": make_structure("ResultIdDataType", Id=_result_id(part)),
         "IsPartial": found.is_open,
         "IsSimulated": part.simulated,
         "ResultState": int(found.state),
@@ -142,8 +154,19 @@ def _result(
         "ExternalRecipeId": recipe_id(part.recipe, None, "RecipeIdExternalDataType"),
         "InternalRecipeId": recipe_id(part.recipe, part.recipe_version),
         "InternalConfigurationId": make_structure("ConfigurationIdDataType", Id=context.name),
-        "JobId": make_structure("JobIdDataType", Id=part.key),
+        "JobId": make_structure("JobIdDataType", Id=part.frame_key),
         "CreationTime": ended,
         "ProcessingTimes": make_structure("ProcessingTimesDataType", StartTime=part.time, EndTime=ended),
-        "ResultContent": [ua.Variant(text) for text in texts],
+        "ResultContent": [*map(ua.Variant, texts), *_named_values(part)],
     }
+
+
+def _named_values(part: StoredPart) -> Iterator[ua.Variant]:
+    """A name and then its value, for a client that cannot read JSON. A value keeps its type when it is missing."""
+    if part.position:
+        yield from (ua.Variant("position"), ua.Variant(part.position.number, ua.VariantType.Int32))
+    for measurement in part.result.measurements:
+        value = math.nan if measurement.value is None else measurement.value
+        yield from (ua.Variant(measurement.name), ua.Variant(value, ua.VariantType.Double))
+    for code in part.result.codes:
+        yield from (ua.Variant(code.name), ua.Variant(code.text or ""))

@@ -25,11 +25,13 @@ from .feed import (
 )
 from .keys import record_key as record_key
 from .measurements import measurement_runs as measurement_runs
+from .keys import POSITION_STEP as POSITION_STEP, record_key as record_key
 from .production_counts import (
     REWORK_RETURNS_WITHIN as REWORK_RETURNS_WITHIN,
     CauseCounts as CauseCounts,
     ReturnedPart as ReturnedPart,
     StoredGap as StoredGap,
+    count_empty_nests as count_empty_nests,
     count_outcomes as count_outcomes,
     count_production as count_production,
     first_pass_key as first_pass_key,
@@ -42,7 +44,12 @@ from .production_counts import (
 )
 from .reading import open_records as open_records, query_records as query_records
 from .record_store import RECORDS_SEARCHED as RECORDS_SEARCHED, RecordStore as RecordStore
-from .search import PartSearch as PartSearch, find_parts as find_parts, stored_defect_classes as stored_defect_classes
+from .search import (
+    PartSearch as PartSearch,
+    find_parts as find_parts,
+    has_more_parts_than as has_more_parts_than,
+    stored_defect_classes as stored_defect_classes,
+)
 from .stored_parts import (
     IS_CONFIRMED as IS_CONFIRMED,
     PART_OUTCOMES as PART_OUTCOMES,
@@ -58,4 +65,5 @@ from .stored_parts import (
     parts_by_key as parts_by_key,
     parts_in_frame as parts_in_frame,
     stored_part_from_row as stored_part_from_row,
+    worst_part as worst_part,
 )

@@ -62,7 +62,7 @@ def _position_text(record: PartRecord, position: Position) -> str:
     """The fields of a `StoredPosition`."""
     indexes = {defect: index for index, defect in enumerate(record.result.defects)}
     outlines = [indexes[defect] for defect in position.result.defects if defect in indexes]
-    fields = {"number": position.number, "name": position.name, "box": [int(each) for each in position.box]}
+    fields = {name: getattr(position, name) for name in ("number", "name", "boxes", "centre", "angle")}
     return json.dumps({**fields, "count": len(record.result.positions), "outlines": outlines}, separators=(",", ":"))
 
 

@@ -163,6 +163,14 @@ def count_outcomes(connection: sqlite3.Connection, window: _Window) -> Counter[t
     return +counts
 
 
+def count_empty_nests(connection: sqlite3.Connection, window: _Window, recipe: str | None) -> int:
+    """Counts the empty nests from `since` to `until`. They are not parts, so no other count has them."""
+    statement = """
+        SELECT total(count) FROM part_counts WHERE minute >= substr(:since, 1, 16) AND minute < substr(:until, 1, 16)
+        AND outcome = 'empty' AND recipe = coalesce(:recipe, recipe)"""
+    return int(connection.execute(statement, window | {"recipe": recipe}).fetchone()[0])
+
+
 def count_production(
     context: StationContext, periods: Sequence[tuple[datetime, datetime]], recipe: str | None
 ) -> ProductionCounts:

@@ -59,16 +59,7 @@ def find_parts(
     context: StationContext, search: PartSearch, count: int, after: StoredPart | None = None
 ) -> list[StoredPart]:
     """One page of parts, newest first even if the clock was changed. `after` is the last part of the previous page."""
-    values: dict[str, Any] = {
-        "text": search.text,
-        "part_id": _as_part_id(search.text),
-        "kind": search.kind,
-        "since": stored_time(search.since) if search.since else "",
-        "until": stored_time(search.until) if search.until else "9",
-        "outcomes": json.dumps(list(search.outcomes)),
-        "id": after.id if after else 2**63 - 1,
-        "count": count,
-    }
+    values = _values(search) | {"id": after.id if after else 2**63 - 1, "count": count}
     with open_records(context) as connection:
         rows = (
             _find_by_id_or_serial(connection, values)
@@ -78,6 +69,16 @@ def find_parts(
     return [stored_part_from_row(row) for row in rows[:count]]
 
 
+def has_more_parts_than(context: StationContext, search: PartSearch, count: int) -> bool:
+    """Whether a search by period finds more parts than that. It reads only an index, so it is quick."""
+    table, condition = ("part_classes", "class = :kind AND") if search.kind else ("parts", "")
+    statement = f"""
+        SELECT 1 FROM {table} WHERE {condition} outcome IN (SELECT value FROM json_each(:outcomes))
+        AND time >= :since AND time < :until LIMIT 1 OFFSET :count"""
+    with open_records(context) as connection:
+        return bool(connection.execute(statement, _values(search) | {"count": count}).fetchall())
+
+
 def stored_defect_classes(context: StationContext) -> list[str]:
     """The classes of all stored defects."""
     names, following = [""], "SELECT min(class) FROM part_classes WHERE class > ?"
@@ -85,6 +86,17 @@ def stored_defect_classes(context: StationContext) -> list[str]:
         while name := connection.execute(following, names[-1:]).fetchone()[0]:
             names.append(name)
     return names[1:]
+
+
+def _values(search: PartSearch) -> dict[str, Any]:
+    return {
+        "text": search.text,
+        "part_id": _as_part_id(search.text),
+        "kind": search.kind,
+        "since": stored_time(search.since) if search.since else "",
+        "until": stored_time(search.until) if search.until else "9",
+        "outcomes": json.dumps(list(search.outcomes)),
+    }
 
 
 def _find_by_id_or_serial(connection: sqlite3.Connection, values: dict[str, object]) -> list[sqlite3.Row]:

@@ -29,16 +29,18 @@ SELECT_PARTS = SELECT_PARTS_FROM.format("parts")
 
 @dataclass(frozen=True)
 class StoredPosition:
-    """Where a part lay in a frame that has `count` positions. `number`, `name` and `box` are those of a `Position`.
+    """Where a part lay in a frame that has `count` positions. The fields before that are those of a `Position`.
 
     `outlines` has the index of each of the part's defects among the outlines that are stored with the frame.
     """
 
     number: int
     name: str
-    box: tuple[int, int, int, int]
+    boxes: Mapping[str, Sequence[int]]
+    centre: Sequence[float] | None
+    angle: float | None
     count: int
-    outlines: tuple[int, ...] = ()
+    outlines: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,9 @@ class StoredPart:
             "frame_key": self.frame_key,
             "position": position and position.number,
             "position_name": position and position.name,
-            "position_box": position and position.box,
+            "position_boxes": position and position.boxes,
+            "position_centre": position and position.centre,
+            "position_angle": position and position.angle,
             "position_count": position and position.count,
         }
         return {**fields, **texts, **place, **result, "fault": self.outcome == "fault", **unconfirmed}
@@ -136,6 +140,11 @@ def parts_in_frame(context: StationContext, part: StoredPart) -> list[StoredPart
     return list(parts_by_key(context, keys_in_frame(part.key)[: part.position.count])) if part.position else [part]
 
 
+def worst_part(parts: Sequence[StoredPart]) -> StoredPart:
+    """The part that decides the verdict of the whole frame. A fault after the inspection counts too."""
+    return max(parts, key=lambda part: (part.outcome == "fault", part.result.severity))
+
+
 def _one(context: StationContext, condition: str, *values: object) -> StoredPart | None:
     with open_records(context) as connection:
         row = connection.execute(SELECT_PARTS + condition, values).fetchone()
@@ -143,7 +152,7 @@ def _one(context: StationContext, condition: str, *values: object) -> StoredPart
 
 
 def stored_part_from_row(row: sqlite3.Row) -> StoredPart:
-    defects = tuple(Defect(fields.pop("class"), **_with_tuples(fields)) for fields in json.loads(row["defects"]))
+    defects = tuple(_defect(**fields) for fields in json.loads(row["defects"]))
     verdict, reason = Verdict[row["verdict"].upper()], Reason[row["reason"].upper()]
     decision = Decision.from_text(row["decision"]) if row["decision"] else None
     result = InspectionResult(
@@ -172,7 +181,7 @@ def stored_part_from_row(row: sqlite3.Row) -> StoredPart:
         plc_refusal=row["plc_refusal"],
         trigger=row["trigger_number"],
         plc_serial=row["serial"] if row["plc_serial"] is None else row["plc_serial"],
-        position=StoredPosition(**_with_tuples(json.loads(row["position"]))) if row["position"] else None,
+        position=StoredPosition(**json.loads(row["position"])) if row["position"] else None,
     )
 
 
@@ -180,5 +189,6 @@ def measurements_from_text(text: str | None) -> tuple[Measurement, ...]:
     return tuple(Measurement(**fields) for fields in json.loads(text or "[]"))
 
 
-def _with_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()}
+def _defect(**fields: Any) -> Defect:
+    values: dict[str, Any] = {name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()}
+    return Defect(values.pop("class"), **values)

@@ -1,14 +1,15 @@
 """Collects what the Line screen shows beside the line's status: the last part, the counts and the rejects."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from station.config import StationContext
+from station.config import StationContext, fingerprint
 from station.domain import InputError, LineStatus, PartKey
-from station.operations.parts import stored_part_for
+from station.operations.parts import draw_positions, stored_parts_for
 from station.operations.production import CurrentCounts, LastPartImages, current_counts, read_last_part, recent_rejects
-from station.store.records import StoredPart
+from station.store.records import StoredPart, worst_part
 from station.vision.defects import as_jpeg, draw_defects
 
 _SIDE = 800
@@ -18,13 +19,22 @@ _PICTURES = 8
 
 @dataclass(frozen=True)
 class DashboardData:
-    """The data of the Line screen. `view` is the view in the picture, or None if no picture was taken."""
+    """The data of the Line screen. `view` is the view in the picture, or None if no picture was taken.
 
-    part: StoredPart | None = None
+    `parts` are the records of the last trigger, one for each position. `picture` is the key of their picture.
+    """
+
+    parts: tuple[StoredPart, ...] = ()
     view: str | None = None
+    picture: str = ""
     counts: CurrentCounts | None = None
     rejects: tuple[StoredPart, ...] = ()
     problem: str = ""
+
+    @property
+    def part(self) -> StoredPart | None:
+        """The part that decided the trigger's verdict."""
+        return worst_part(self.parts) if self.parts else None
 
 
 class LastPartCache:
@@ -32,18 +42,18 @@ class LastPartCache:
 
     def __init__(self, context: StationContext) -> None:
         self._context = context
-        self._shown: PartKey | None = None
-        self._view: str | None = None
+        self._shown: LastPartImages | None = None
         self._pending: LastPartImages | None = None
         self._pictures: deque[tuple[str, bytes]] = deque(maxlen=_PICTURES)
 
     def dashboard(self, status: LineStatus) -> DashboardData:
         try:
             self._update(status.last_part)
-            # The record is read each time, because it is corrected if the verdict came too late.
-            part = stored_part_for(self._context, self._shown) if self._shown else None
+            # The records are read each time, because they are corrected if the verdict came too late.
+            parts = stored_parts_for(self._context, self._shown.key) if self._shown else []
+            view, picture = self._draw(self._shown, parts) if self._shown and parts else (None, "")
             counts = current_counts(self._context, recipe=status.recipe.name)
-            return DashboardData(part, self._view, counts, tuple(recent_rejects(self._context, _REJECTS)))
+            return DashboardData(tuple(parts), view, picture, counts, tuple(recent_rejects(self._context, _REJECTS)))
         except InputError as error:  # the screen must still show the line's fault when the records fail
             return DashboardData(problem=str(error))
 
@@ -57,7 +67,7 @@ class LastPartCache:
             self._shown = None
         elif pending:
             return
-        if newest not in (None, self._shown):
+        if newest not in (None, self._shown and self._shown.key):
             last = read_last_part(self._context, _SIDE)
             if last is None:
                 self._shown = None
@@ -65,14 +75,22 @@ class LastPartCache:
                 self._pending = last
 
     def _show(self, last: LastPartImages) -> bool:
-        if not (part := stored_part_for(self._context, last.key)):
-            return False
-        candidates = [*(defect.view for defect in part.result.defects), *last.frames]
+        if has_record := bool(stored_parts_for(self._context, last.key)):
+            self._shown = last
+        return has_record
+
+    def _draw(self, last: LastPartImages, parts: Sequence[StoredPart]) -> tuple[str | None, str]:
+        """The view to show, and the key of its picture. The picture has verdicts, so it changes with the records."""
+        worst = worst_part(parts)
+        decision, boxes = worst.result.decision, worst.position.boxes if worst.position else {}
+        candidates = [*(each.view for each in (decision, *worst.result.defects) if each), *boxes, *last.frames]
         view = next((view for view in candidates if view in last.frames), None)
-        if view is not None:
-            defects = [defect for defect in part.result.defects if defect.view == view]
+        key = fingerprint(repr(parts))
+        if view is not None and self.picture(key) is None:
+            frame, scale = last.frames[view], last.scales[view]
+            defects = [defect for part in parts for defect in part.result.defects if defect.view == view]
             outlines: list[list[Any]] = [[]] * len(defects)  # a record holds only boxes
-            picture = draw_defects(last.frames[view], defects, _SIDE, scale=last.scales[view], outlines=outlines)
-            self._pictures.append((part.key, as_jpeg(picture)))
-        self._shown, self._view = last.key, view
-        return True
+            picture = draw_defects(frame, defects, _SIDE, scale=scale, outlines=outlines)
+            draw_positions(picture, parts, view, scale * picture.shape[1] / frame.shape[1])
+            self._pictures.append((key, as_jpeg(picture)))
+        return view, key

@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import Field
 
 from station.config import Name, Section
-from station.domain import Verdict
+from station.domain import MAX_CODE_LENGTH, Verdict
 from station.operations.parts import (
     PartDetails,
     can_mark,
@@ -23,6 +23,7 @@ from station.operations.parts import (
     mark_wrong,
     package_part_as_zip,
     part_details,
+    parts_csv,
     search_parts,
     stored_part_by_id,
     undo_mark,
@@ -48,12 +49,17 @@ _Index = Annotated[int, Field(ge=0)]
 
 
 class _PartSearchQuery(Section):
-    text: Annotated[str, Field(max_length=100)] = ""
+    text: Annotated[str, Field(max_length=MAX_CODE_LENGTH)] = ""
     since: str = ""
     until: str = ""
     verdict: PartOutcome | Literal["marked"] | None = None
     kind: str = ""
     after: _Index | None = None
+
+    @property
+    def search(self) -> PartSearch:
+        outcomes = [outcome for outcome in PART_OUTCOMES if self.verdict in (outcome, "marked", None)]
+        return PartSearch.as_entered(self.text, self.since, self.until, outcomes, self.kind)
 
 
 class _PartPictureQuery(Section):
@@ -84,19 +90,26 @@ class _ExportForm(Section):
 @needs(*EVERYONE)
 def index() -> str:
     query = read_form(_PartSearchQuery)
-    outcomes = [outcome for outcome in PART_OUTCOMES if query.verdict in (outcome, "marked", None)]
-    search = PartSearch.as_entered(query.text, query.since, query.until, outcomes, query.kind)
     return render_template(
         "parts/index.html",
         query=query,
         query_values=query.model_dump(exclude={"after"}, exclude_defaults=True),
-        found=search_parts(context(), search, PAGE, query.after, only_marked=query.verdict == "marked"),
+        found=search_parts(context(), query.search, PAGE, query.after, only_marked=query.verdict == "marked"),
         classes=stored_defect_classes(context()),
         marked=cached("exportable", 5, lambda: exportable_counts(context())) if may("parts.download") else {},
         kept_since=records_complete_since(context()),
         usage=image_usage(context()),
         mb=MB,
         max_mb=max_image_bytes(context().config.evidence, image_store_folder(context())) // MB,
+    )
+
+
+@screen.get("/csv")
+@needs(*EVERYONE)
+def csv() -> Response:
+    query = read_form(_PartSearchQuery)
+    return attachment(
+        parts_csv(context(), query.search, only_marked=query.verdict == "marked"), "parts.csv", "text/csv"
     )
 
 

@@ -3,9 +3,9 @@
 import re
 from datetime import datetime
 
-from station.domain import Decision, InspectionResult, Reason
-from station.system import display_time
-from station.web.shared.language import _
+from station.domain import Decision, InspectionResult, Measurement, Reason
+from station.system import display_time, printable
+from station.web.shared.language import _, label
 
 _UNKNOWN = "\N{EN DASH}"
 _STATED_RULE = re.compile(r"\{class: (?P<kind>.+), verdict: \w+(?:, (?P<terms>.*))?\}")
@@ -35,8 +35,12 @@ def duration(seconds: float | None) -> str:
 
 
 def verdict_detail(result: InspectionResult) -> str:
-    """Name the rule that decided, in the user's language. Other details stay in English."""
+    """Name the rule, measurement or code that decided, in the user's language. Other details stay in English."""
     decision = result.decision
+    if result.reason == Reason.EMPTY_NEST:
+        return ""
+    if decision and (detail := _tool_detail(result, decision)):
+        return detail
     if (
         decision
         and result.reason in (Reason.DEFECT, Reason.DOUBT)
@@ -51,6 +55,43 @@ def verdict_detail(result: InspectionResult) -> str:
         return result.detail
     limits = _(" (limits: {terms})", terms=terms) if terms else ""
     return _("Rule {rule}: {kind} in {region}, score {score}", **facts) + limits
+
+
+def short_cause(result: InspectionResult) -> str:
+    """Name what stopped a part in a word or two, for a list."""
+    if measurement := _deciding_measurement(result):
+        return f"{measurement.name} {measurement.shown} {measurement.unit}"
+    if result.reason in (Reason.NO_READ, Reason.WRONG_CODE):
+        return _("No read") if result.reason == Reason.NO_READ else _("Wrong code")
+    return result.defects[0].kind if result.defects else label("reason", result.reason.slug)
+
+
+def _tool_detail(result: InspectionResult, decision: Decision) -> str:
+    if measurement := _deciding_measurement(result):
+        return _measurement_detail(measurement)
+    place = decision.view, decision.region
+    for code in (code for code in result.codes if not code.ok and (code.view, code.region) == place):
+        if result.reason == Reason.NO_READ and code.text is None:
+            return _("No code was read for {name} in {region}", name=code.name, region=code.region)
+        if result.reason == Reason.WRONG_CODE and code.text is not None:
+            return _("The code {name} reads {text}", name=code.name, text=printable(code.text))
+    return ""
+
+
+def _deciding_measurement(result: InspectionResult) -> Measurement | None:
+    if result.reason != Reason.OUT_OF_TOLERANCE or not (decision := result.decision):
+        return None
+    own = (each for each in result.measurements if (each.view, each.region) == (decision.view, decision.region))
+    return next((each for each in own if not each.ok and decision.stated.startswith(f"{each.name}: ")), None)
+
+
+def _measurement_detail(each: Measurement) -> str:
+    if each.value is None:
+        return _("{name} could not be measured in {region}", name=each.name, region=each.region)
+    value = f"{each.shown} {each.unit}".strip()
+    if each.value < each.low:
+        return _("{name} is {value}, under the limit of {limit:.10g}", name=each.name, value=value, limit=each.low)
+    return _("{name} is {value}, over the limit of {limit:.10g}", name=each.name, value=value, limit=each.high)
 
 
 def _size_note(decision: Decision) -> str:

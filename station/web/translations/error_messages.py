@@ -108,6 +108,7 @@ ERROR_MESSAGES = {
     "search_too_wide": N_("The search takes too long. Narrow it"),
     "shot_failed": N_("The camera gave no picture"),
     "switch_too_slow": N_("The switch took too long. The old recipe stays"),
+    "too_many_for_csv": N_("Too many parts match for one CSV file. Choose a shorter period"),
     "target_dirty": N_("The target is dirty. The old calibration stays"),
     "target_missing": N_("No lit target is in view. The old calibration stays"),
     "target_no_dots": N_("No grid of dots was found. The old calibration stays"),

@@ -22,6 +22,7 @@ LABELS = {
         "reject": N_("Reject"),
         "rework": N_("Rework"),
         "fault": N_("Station fault"),
+        "empty": N_("Empty nest"),
         "none": N_("No verdict"),
     },
     "role": {
@@ -62,6 +63,7 @@ LABELS = {
         "anomaly": N_("The anomaly model"),
         "appearance": N_("The appearance check"),
         "measurement": N_("A measurement"),
+        "code": N_("A code"),
         "defect_count": N_("The number of defects"),
         "gate": N_("An image check"),
         "fault": N_("A fault"),

@@ -8,11 +8,12 @@ import pytest
 from station.domain.errors import OperationError
 from station.domain.plc_interface import Notice, StationState
 from station.domain.reasons import Reason
-from station.domain.result import Verdict
+from station.domain.result import Decision, InspectionResult, Verdict
 from station.domain.status import Actor, MasterResult, MasterStatus
 from station.line.commands.operating import Reset
 from station.web.shared.cache import ExpiringCache
 from tests.kit import judge, plate, write_recipe
+from tests.store import made_records as made
 from tests.web.fake_line import BAD, DARK, GOOD, PIT, FakeLine
 
 
@@ -206,3 +207,27 @@ def test_a_failed_master_check_says_so_everywhere(running, stranger):
     html = stranger.get("/line/now").text
     assert "<span>Master check failed</span>" in html and "The expected verdict is Reject, but it got Accept" in html
     assert 'href="/masters/containment"' in html
+
+
+def test_a_tray_shows_each_position_and_the_values_of_its_worst(running, stranger, operator):
+    decision = Decision("measurement", "top", "face", stated="length: 9.9 to 10.1 mm")
+    long = InspectionResult(Verdict.REJECT, Reason.OUT_OF_TOLERANCE, decision=decision)
+    parts = made.measured(10.0), made.EMPTY_NEST, made.measured(10.25, "<i>\u202eS", long)
+    record = running.inspect(made.tray(*parts), {"top": np.full((192, 256), 90, np.uint8)})
+    html = stranger.get("/").text
+    assert re.findall(r'class="verdict (\w+)" data-position', html) == ["accept", "empty", "reject"]
+    assert "length is 10.250 mm, over the limit of 10.1" in html and "9.9 … 10.1" in html
+    counts = dict(re.findall(r'data-count="(\w+)">(.*?)<', html))
+    assert (counts["yield"], counts["empty"], counts["faults"]) == ("50.0%", "1", "0")
+    for page in (html, operator.get("/parts").text, operator.get("/parts/3").text):
+        assert "&lt;i&gt;\\u202eS" in page and "<i>" not in page and "length" in page
+    assert "length (mm)" in operator.get("/parts/csv?verdict=reject").text
+    assert "length 为 10.250 mm，高于上限 10.1" in stranger.get("/language/zh", follow_redirects=True).text  # noqa: RUF001
+
+    def is_green(picture):
+        return (picture[..., 1].astype(int) - picture[..., ::2].max(axis=2) > 60).any(axis=0)
+
+    green = is_green(shown(stranger)[2])
+    assert green[:180].any() and not green[200:].any()
+    running.store.write([replace(record, sent_reason=Reason.DEADLINE)])
+    assert shown(stranger)[1] == "fault" and not is_green(shown(stranger)[2]).any()
