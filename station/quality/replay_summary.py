@@ -35,10 +35,8 @@ def _outcome(verdict: Verdict, reason: Reason) -> str:
 
 def result_for(part: StoredPart, again: InspectionResult) -> InspectionResult:
     """The part's own result among those that its frame got. A fault of the whole frame holds for each part in it."""
-    if not (part.position and again.positions):
-        return again
-    missing = InspectionResult(Verdict.REJECT, Reason.NO_PART, f"The frame has no position {part.position.name}.")
-    return next((each.result for each in again.positions if each.name == part.position.name), missing)
+    position = part.position
+    return again.result_at(position.name, position.box) if position else again
 
 
 def differences(part: StoredPart, again: InspectionResult) -> tuple[str, ...]:
@@ -100,7 +98,9 @@ class ReplaySummary:
             self.changed[move] += 1
             if self.changed[move] <= MOST_LISTED:
                 brief = replace(part, result=replace(part.result, defects=()))
-                self._listed.append(ChangedPart(brief, replace(again, defects=(), image_metrics=()), move, differs))
+                self._listed.append(
+                    ChangedPart(brief, replace(again.without_defects, image_metrics=(), positions=()), move, differs)
+                )
 
     @property
     def changes(self) -> list[ChangedPart]:

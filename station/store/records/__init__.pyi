@@ -23,9 +23,8 @@ from .feed import (
     read_feed as read_feed,
     sequence_at as sequence_at,
 )
-from .keys import record_key as record_key
-from .measurements import measurement_runs as measurement_runs
 from .keys import POSITION_STEP as POSITION_STEP, record_key as record_key
+from .measurements import measurement_runs as measurement_runs
 from .production_counts import (
     REWORK_RETURNS_WITHIN as REWORK_RETURNS_WITHIN,
     CauseCounts as CauseCounts,

@@ -42,6 +42,12 @@ class StoredPosition:
     count: int
     outlines: Sequence[int]
 
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """The box in the first view that shows the position."""
+        x, y, width, height = next(iter(self.boxes.values()))
+        return x, y, width, height
+
 
 @dataclass(frozen=True)
 class StoredPart:
