@@ -44,7 +44,8 @@ class RegionPlan:
     def further_orientations(self, first: RegionImage) -> list[tuple["RegionPlan", int]]:
         """The other orientations in which a symmetric part must be inspected, each with the plan for it."""
         further: list[tuple[RegionPlan, int]] = [(self, n) for n in range(1, first.orientations)]
-        if first.symmetry and (tools := tuple(tool for tool in self.region.tools if tool.depends_on_orientation)):
+        tools = tuple(tool for tool in self.region.tools if tool.depends_on_orientation(first.size))
+        if first.symmetry and tools:
             if first.symmetry.orientations == ANY_ANGLE:
                 problem = f"The part's outline does not show its angle, which the tool {tools[0].name} needs."
                 remedy = "Set feed_angle if every part arrives at one angle."

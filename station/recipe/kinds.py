@@ -8,7 +8,17 @@ from pydantic import Field
 
 from station.vision.locators import GrooveLocator, Locator, OutlineLocator
 from station.vision.steps import ClaheStep, FrameSizeStep, IgnoreStep, RectangleStep, ResizeStep, Step
-from station.vision.tools import BrightnessTool, RecipeTool
+from station.vision.tools import (
+    AngleTool,
+    BrightnessTool,
+    CircleTool,
+    CodeTool,
+    ColourTool,
+    CountTool,
+    DistanceTool,
+    OutlineTool,
+    RecipeTool,
+)
 
 LOCATORS: list[type[Locator]] = [
     OutlineLocator,
@@ -24,7 +34,14 @@ STEPS: list[type[Step]] = [
 ]
 
 TOOLS: list[type[RecipeTool]] = [
+    DistanceTool,
+    CircleTool,
+    AngleTool,
+    OutlineTool,
+    CountTool,
     BrightnessTool,
+    ColourTool,
+    CodeTool,
 ]
 
 STEP_KINDS: dict[str, type[Step]] = {

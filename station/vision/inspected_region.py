@@ -1,9 +1,11 @@
 """The input of a tool: one region of one part."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from station.domain import Array, Defect, Fault, Reason
@@ -11,6 +13,7 @@ from station.system import Stopwatch
 from station.vision.calibration.values import Calibration
 from station.vision.geometry.region_image import MIN_INSPECTED_SHARE, RegionImage
 from station.vision.geometry.shapes import Shape, mask_of_outlines
+from station.vision.geometry.transforms import shift_and_scale
 from station.vision.overlay import Overlay
 from station.vision.view_settings import ViewSettings
 
@@ -42,21 +45,48 @@ class InspectedRegion:
     def image(self) -> Array:
         return self.region_image.image
 
-    def mask_of(self, area: Shape | None) -> Array:
-        """A mask of the pixels in the area that no step ignores. Without an area, it covers the whole region.
+    def box_of(self, area: Shape | None) -> tuple[int, int, int, int]:
+        """The left, top, right and bottom of the pixels around an area, or of the whole region."""
+        size = self.region_image.size
+        if not area:
+            return 0, 0, *size
+        outline = area.outline
+        if self.overlay:
+            self.overlay.add("search", outline)
+        (left, top), (right, bottom) = outline.min(0).round(6).tolist(), outline.max(0).round(6).tolist()
+        if min(left, top) < 0 or right > size[0] or bottom > size[1]:
+            raise Fault(Reason.FRAME_MISMATCH, "A tool's area reaches outside the region of {}x{} px.".format(*size))
+        return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+
+    def mask_of(self, area: Shape | None, box: tuple[int, int, int, int] | None = None) -> Array:
+        """A mask of the pixels in the area that no step ignores. It covers the area's `box`, or else the whole region.
 
         The mask is never empty. OpenCV would measure 0 in an empty mask, and 0 could be within a tolerance.
         """
-        size = self.region_image.size
-        if area and not area.lies_within(size):
-            raise Fault(Reason.FRAME_MISMATCH, "A tool's area reaches outside the region of {}x{} px.".format(*size))
-        if area and self.overlay:
-            self.overlay.add("search", area.outline)
-        mask = mask_of_outlines([area.outline], size, np.eye(3)) if area else np.ones(size[::-1], np.uint8)
+        if not box:
+            self.box_of(area)
+        left, top, right, bottom = box or (0, 0, *self.region_image.size)
+        size, to_box = (right - left, bottom - top), shift_and_scale(-left, -top)
+        mask = mask_of_outlines([area.outline], size, to_box) if area else np.ones(size[::-1], np.uint8)
         pixels = np.count_nonzero(mask)
         if self.region_image.ignored:
-            mask[self.region_image.ignore_mask(size) > 0] = 0
+            mask[self.region_image.ignore_mask(self.region_image.size)[top:bottom, left:right] > 0] = 0
         if np.count_nonzero(mask) <= MIN_INSPECTED_SHARE * pixels:
             problem = f"No more than {MIN_INSPECTED_SHARE:.0%} of a tool's area is left to measure."
             raise Fault(Reason.FRAME_MISMATCH, f"{problem} Move the area, or make the ignored shapes smaller.")
         return mask
+
+    def mean_of(self, area: Shape | None) -> tuple[float, ...]:
+        """The mean of each channel in the area, from 0 to 255 at any depth."""
+        left, top, right, bottom = box = self.box_of(area)
+        means = cv2.mean(self.image[top:bottom, left:right], self.mask_of(area, box))
+        one_level = np.iinfo(self.image.dtype).max / 255
+        return tuple(mean / one_level for mean in means[: 1 if self.image.ndim == 2 else 3])
+
+    def are_in(self, area: Shape | None, box: tuple[int, int, int, int], points: Array) -> Array:
+        """Which of the points lie in the area with this box, and in no ignored shape."""
+        if not (area or self.region_image.ignored):
+            return np.ones(len(points), bool)
+        mask = cv2.copyMakeBorder(self.mask_of(area, box), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+        x, y = (points - box[:2] + 1).astype(np.intp).T
+        return np.asarray(mask.take(np.ravel_multi_index((y, x), mask.shape, mode="clip")) > 0)

@@ -1,7 +1,9 @@
 """The calibration file, which holds a camera's scale and the corrections for its sensor, lens and lights."""
 
 import base64
+import math
 from enum import IntEnum
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import quote
@@ -22,6 +24,7 @@ MAX_EXPOSURE_FACTOR = 8
 MAX_CHANNEL_GAIN = 4
 _ChannelGain = Annotated[float, Field(ge=1 / MAX_CHANNEL_GAIN, le=MAX_CHANNEL_GAIN)]
 _UNIT = 1000
+_POWERS = 8
 _AREA_TERMS, _SCAN_TERMS = 19, 9
 
 
@@ -131,12 +134,34 @@ class Distortion(Section):
 
 def distortion_terms(points: Array, width: int, height: int | None) -> Array:
     """The terms of the distortion polynomial at each point. A line scan has no height, and bends only along x."""
-    u, v = ((points - (width / 2, (height or 0) / 2)) / (np.hypot(width, height or 0) / 2)).T
-    if height is None:
+    centre, radius = _centre_and_radius(width, height)
+    return _terms(*((points - centre) / radius).T, scan=height is None)
+
+
+def _centre_and_radius(width: int, height: int | None) -> tuple[tuple[float, float], float]:
+    return (width / 2, (height or 0) / 2), math.hypot(width, height or 0) / 2
+
+
+def _terms(u: Array, v: Array, *, scan: bool) -> Array:
+    if scan:
         return np.column_stack([v, *(u**n for n in range(8))])
     r2 = u * u + v * v
     low = (u**n * v**m for n in range(5) for m in range(5 - n))
     return np.column_stack([*low, u * r2**2, v * r2**2, u * r2**3, v * r2**3])
+
+
+@lru_cache(maxsize=64)
+def _weights_by_powers(distortion: Distortion) -> Array:
+    """The same polynomials with one weight for each product of a power of u and of v, which is quicker to evaluate.
+
+    The Fourier transform of a polynomial's values at the roots of unity gives its weights.
+    """
+    roots = np.exp(2j * np.pi * np.arange(_POWERS) / _POWERS)
+    terms = _terms(np.repeat(roots, _POWERS), np.tile(roots, _POWERS), scan=distortion.scan)
+    values = (np.array([distortion.x, distortion.y]) @ terms.T).reshape(2, _POWERS, _POWERS)
+    weights = (np.fft.fft2(values).real / _POWERS**2).reshape(-1, _POWERS)
+    # A scan may be far longer than it is wide, and a high power of v would then blow up a rounding error.
+    return np.where(np.abs(weights) < 1e-9, 0, weights)
 
 
 class Calibration(Section):
@@ -190,9 +215,12 @@ class Calibration(Section):
         """Remove the distortion from points of the frame. After that, `mm_per_pixel` is valid everywhere."""
         if self.distortion is None:
             return points
-        moved: Array = (
-            distortion_terms(points, self.width, self.height) @ np.array([self.distortion.x, self.distortion.y]).T
-        )
+        centre, radius = _centre_and_radius(self.width, self.height)
+        powers = np.empty((_POWERS, 2, len(points)))
+        powers[0], powers[1:] = 1, ((points - centre) / radius).T
+        np.multiply.accumulate(powers, out=powers)
+        by_power_of_u = (_weights_by_powers(self.distortion) @ powers[:, 1]).reshape(2, _POWERS, -1)
+        moved: Array = (by_power_of_u * powers[:, 0]).sum(1).T
         return moved
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from station.domain import (
     ACCEPTED,
+    Code,
     Decision,
     Defect,
     Fault,
@@ -26,9 +27,10 @@ _SAME_DEFECT_IOU = 0.5
 def apply_limits(found: ToolResult, region: InspectedRegion) -> InspectionResult:
     """The worst verdict from one tool's rules, from its other defects and from its measurements."""
     measurements = tuple(replace(each, view=region.view.name, region=region.name) for each in found.measurements)
-    results = [*_without_rules(found.defects, region), *_out_of_tolerance(measurements)]
-    if measurements or results:
-        return combine_results([replace(found.by_rules or ACCEPTED, measurements=measurements), *results])
+    results = [*_without_rules(found.defects, region), *_out_of_tolerance(measurements, found.remark)]
+    if measurements or results or found.codes:
+        own = replace(found.by_rules or ACCEPTED, measurements=measurements, codes=found.codes)
+        return combine_results([own, *results])
     if not found.by_rules:
         raise Fault(Reason.INTERNAL_ERROR, "A tool gave no result, so the region has not been inspected.")
     return found.by_rules
@@ -45,8 +47,7 @@ def combine_results(results: Sequence[InspectionResult]) -> InspectionResult:
     order = {id(defect): n for n, result in enumerate(results) for defect in result.defects}
     defects.sort(key=lambda defect: (-defect.score, order[id(defect)]))
     score = max((result.score for result in results if result.score is not None), default=None)
-    codes = tuple(code for result in results for code in result.codes)
-    measurements = _worst_measurements(results)
+    measurements, codes = _worst_measurements(results), _worst_codes(results)
     return replace(deciding, score=score, defects=tuple(defects), measurements=measurements, codes=codes)
 
 
@@ -57,7 +58,7 @@ def _without_rules(defects: Sequence[Defect], region: InspectedRegion) -> Iterat
         yield InspectionResult(Verdict.REJECT, Reason.NO_RULE, detail, defects=tuple(defects), decision=decision)
 
 
-def _out_of_tolerance(measurements: Sequence[Measurement]) -> Iterator[InspectionResult]:
+def _out_of_tolerance(measurements: Sequence[Measurement], remark: str) -> Iterator[InspectionResult]:
     for each in (each for each in measurements if not each.ok):
         stated = f"{each.name}: {each.low:g} to {each.high:g} {each.unit}"
         decision = Decision("measurement", each.view, each.region, stated=stated)
@@ -67,7 +68,7 @@ def _out_of_tolerance(measurements: Sequence[Measurement]) -> Iterator[Inspectio
             decision = replace(decision, readings=(reached,))
             outcome = f"measures {reached.shown} {each.unit}, limit {reached.limit:g}"
         verdict = Verdict.REWORK if each.needs_rework else Verdict.REJECT
-        detail = f"{verdict.phrase}: {each.name} in {each.region} {outcome}"
+        detail = f"{verdict.phrase}: {each.name} in {each.region} {outcome}" + (f" ({remark})" if remark else "")
         yield InspectionResult(verdict, Reason.OUT_OF_TOLERANCE, detail, decision=decision)
 
 
@@ -77,6 +78,15 @@ def _worst_measurements(results: Sequence[InspectionResult]) -> tuple[Measuremen
     for each in (each for result in results for each in result.measurements):
         key = each.view, each.region, each.name
         if key not in worst or (each.ok, each.needs_rework) < (worst[key].ok, worst[key].needs_rework):
+            worst[key] = each
+    return tuple(worst.values())
+
+
+def _worst_codes(results: Sequence[InspectionResult]) -> tuple[Code, ...]:
+    worst: dict[tuple[str, str, str], Code] = {}
+    for each in (each for result in results for each in result.codes):
+        key = each.view, each.region, each.name
+        if key not in worst or each.ok < worst[key].ok:
             worst[key] = each
     return tuple(worst.values())
 

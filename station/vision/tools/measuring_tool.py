@@ -1,13 +1,17 @@
 """The base of the tools that measure one value, and the tolerance of such a value."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar, Literal
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from station.config import Section
+from station.config import MAX_SIDE, Section
 from station.domain import Measurement
 from station.vision.inspected_region import InspectedRegion
+from station.vision.measuring.coordinates import LengthUnit, NotMeasurable
+from station.vision.measuring.searches import Search
 from station.vision.tools.tool import RecipeTool, ToolResult
 
 
@@ -31,6 +35,22 @@ class Tolerance(Section):
         return Measurement(name, value, unit, low, high, self.if_under, self.if_over)
 
 
+def require_width(tolerance: Tolerance) -> None:
+    if tolerance.plus + tolerance.minus == 0:
+        raise ValueError("plus and minus are both 0, so no part could pass. Give at least one of them a value")
+
+
+def search_problems(
+    key: str, searches: Iterable[Search], region_size: tuple[int, int] | None
+) -> Iterator[tuple[str, str]]:
+    """No region has room for a search that begins left of it or above it, whatever its size."""
+    for search in searches:
+        if not search.lies_within(region_size or (MAX_SIDE, MAX_SIDE)):
+            covered = "x {0:.0f} to {2:.0f} and y {1:.0f} to {3:.0f}".format(*search.bounds)
+            size = ", which is {}x{} px".format(*region_size) if region_size else ""
+            yield key, f"the edge search covers {covered}, so it reaches outside the region{size}"
+
+
 class MeasuringTool(Tolerance, RecipeTool):
     """A tool that measures one value, and compares it with a tolerance."""
 
@@ -38,15 +58,47 @@ class MeasuringTool(Tolerance, RecipeTool):
 
     @abstractmethod
     def measure(self, region: InspectedRegion) -> float | None:
-        """Return the value in `unit`, or None if it cannot be measured on this part."""
+        """Return the value. If the part does not show it, return None, or raise `NotMeasurable` to say why."""
+
+    def values(self, region: InspectedRegion) -> tuple[float | None, ...]:
+        """One value for each of the planned measurements."""
+        return (self.measure(region),)
 
     def inspect(self, region: InspectedRegion) -> ToolResult:
-        return ToolResult(measurements=(self.measurement(self.name, self.measure(region), self.unit),))
+        planned = self.planned_measurements
+        try:
+            values = self.values(region)
+        except NotMeasurable as cause:
+            return ToolResult(planned, remark=str(cause))
+        return ToolResult(tuple(replace(each, value=value) for each, value in zip(planned, values, strict=True)))
+
+    @property
+    def value_unit(self) -> str:
+        """A tool whose unit depends on its keys overrides this instead of `unit`."""
+        return self.unit
 
     @property
     def planned_measurements(self) -> tuple[Measurement, ...]:
-        return (self.measurement(self.name, None, self.unit),)
+        return (self.measurement(self.name, None, self.value_unit),)
 
     @property
     def needs_scale(self) -> bool:
-        return self.unit.startswith("mm")
+        return self.value_unit.startswith("mm")
+
+
+class SizeTool(MeasuringTool):
+    """A tool that measures a size."""
+
+    length_unit: LengthUnit = Field("mm", alias="unit")
+    """The unit of the values. Millimetres need a calibrated scale. `px` means the camera's pixels."""
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        require_width(self)
+        if self.minus >= self.nominal:
+            raise ValueError(f"a size of 0 would pass. minus ({self.minus:g}) must be under nominal ({self.nominal:g})")
+        return self
+
+    @property
+    def value_unit(self) -> str:
+        return self.length_unit

@@ -26,6 +26,8 @@ class ToolResult:
     defects: tuple[Defect, ...] = ()
     codes: tuple[Code, ...] = ()
     by_rules: InspectionResult | None = None
+    remark: str = ""
+    """What the message about a measurement that fails should add, such as why it has no value."""
 
 
 class Tool(ABC):
@@ -59,8 +61,7 @@ class RecipeTool(Section, Tool):
         """Whether the tool measures in millimetres. The recipe then runs only with a calibrated scale."""
         return False
 
-    @property
-    def depends_on_orientation(self) -> bool:
+    def depends_on_orientation(self, region_size: tuple[int, int]) -> bool:
         """Whether turning the part can change the result. A symmetric part must then pass in each orientation."""
         return True
 

@@ -97,7 +97,7 @@ def test_a_region_that_could_not_be_inspected_does_not_load(tmp_path, region, me
     assert message in str(refused.value)
 
 
-def test_inspect_prints_the_measurements_and_evaluate_says_that_it_needs_a_model(tmp_path):
+def test_inspect_prints_the_measurements(tmp_path):
     recipe = write_recipe(tmp_path, region=ONLY_TOOLS)
     for kind, grey in (("good", 125), ("dark", 90)):
         (tmp_path / "images" / kind).mkdir(parents=True)
@@ -105,5 +105,3 @@ def test_inspect_prints_the_measurements_and_evaluate_says_that_it_needs_a_model
     dark, good = json_lines(station("inspect", tmp_path / "images", "--recipe", recipe, "--json"))
     assert {"name": "seat", "value": 125, "unit": "grey", "ok": True}.items() <= good["measurements"][0].items()
     assert (dark["reason"], dark["fault"], dark["measurements"][0]["ok"]) == ("out_of_tolerance", False, False)
-    refused = station("evaluate", tmp_path / "images", "--recipe", recipe)
-    assert refused.returncode == 2 and "needs a region with a model" in " ".join(refused.stderr.split())

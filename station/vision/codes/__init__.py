@@ -1,0 +1,1 @@
+"""Finding and decoding DataMatrix, QR and Code 128 codes."""
