@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 from pydantic import Field
 
-from station.vision.locators import GrooveLocator, Locator, OutlineLocator
+from station.vision.locators import GrooveLocator, Locator, OutlineLocator, PatternLocator
 from station.vision.steps import ClaheStep, FrameSizeStep, IgnoreStep, RectangleStep, ResizeStep, Step
 from station.vision.tools import (
     AngleTool,
@@ -23,6 +23,7 @@ from station.vision.tools import (
 LOCATORS: list[type[Locator]] = [
     OutlineLocator,
     GrooveLocator,
+    PatternLocator,
 ]
 
 STEPS: list[type[Step]] = [

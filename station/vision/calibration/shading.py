@@ -1,12 +1,14 @@
 """Correcting a region for the sensor's black level, and for the uneven brightness of the lens and the light."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from station.domain import Array, Fault, Reason, grey_level, image_size
-from station.vision.calibration.values import Calibration
+from station.vision.calibration.values import Calibration, Distortion
+from station.vision.geometry.lens import Lens
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import shift_and_scale, warp_image
 from station.vision.view_settings import ViewSettings
@@ -67,7 +69,18 @@ class ShadingCorrection:
         tables = (calibration.dark, calibration.lighting_for(view).flat)
         dark, gain = (_PlacedTable.over(table.values, calibration) if table else None for table in tables)
         white_balance = calibration.lighting_for(view).white_balance if view.colour else None
-        return cls(calibration, dark, gain, white_balance) if dark or gain or white_balance else None
+        correction = cls(calibration, dark, gain, white_balance)
+        return correction if correction.changes_pixels or calibration.distortion else None
+
+    @property
+    def changes_pixels(self) -> bool:
+        return bool(self.dark or self.gain or self.white_balance)
+
+    @property
+    def lens(self) -> Lens | None:
+        """The distortion of an area camera, for the locator. No pixels are moved to correct it."""
+        distortion, width, height = self.calibration.distortion, self.calibration.width, self.calibration.height
+        return _lens(distortion, width, height) if distortion and height else None
 
     def corrected(self, region_image: RegionImage) -> RegionImage:
         """A saturated pixel's true brightness is unknown, so it stays white and cannot pass for a good surface."""
@@ -81,6 +94,12 @@ class ShadingCorrection:
         gains = (np.float32(factor) * (1 if gain is None else gain) for factor in factors)
         channels = [_corrected(each, dark, own) for each, own in zip(cv2.split(pixels), gains, strict=True)]
         return region_image.with_pixels(cv2.merge(channels))
+
+
+@lru_cache(16)
+def _lens(distortion: Distortion, width: int, height: int) -> Lens:
+    calibration = Calibration(serial="any", width=width, height=height, mm_per_pixel=(1, 1), distortion=distortion)
+    return Lens.of(calibration.undistort, (width, height))
 
 
 def _corrected(channel: Array, dark: Array | None, gain: Array | np.float32 | None) -> Array:

@@ -9,6 +9,8 @@ import cv2
 import numpy as np
 
 from station.domain import Array, Fault, Reason, as_8_bit, as_grey, image_size
+from station.vision.geometry.ground import Ground
+from station.vision.geometry.lens import Lens
 from station.vision.geometry.shapes import mask_of_outlines
 from station.vision.geometry.transforms import rotation, shift_and_scale, transform_points, warp_image
 
@@ -32,6 +34,8 @@ class Symmetry:
     to_frame: Array
     centre_error: float
     fixed_shapes: int
+    lacks_feature: bool = False
+    """Whether a good part would show its orientation, and this part lacks the hole or the mark that shows it."""
 
     def covered(self, outlines: Sequence[Array], size: tuple[int, int], to_frame: Array, *, always: bool) -> Array:
         """A mask of the cells that the outlines cover in every orientation (`always`), or else in at least one."""
@@ -70,6 +74,10 @@ class RegionImage:
     """The number of the orientation in which a locator lays a symmetric part."""
     beyond: tuple[float, ...] = (math.inf,) * 4
     """How many pixels the located part goes on past the left, top, right and bottom edge."""
+    ground: Ground | None = None
+    """Is set if the locator knows where the part ends. Measuring tools still see the ground."""
+    lens: Lens | None = None
+    """The camera's lens distortion, if it was calibrated."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -99,7 +107,8 @@ class RegionImage:
         # A half turn leaves a centred crop in its place, and a quarter turn leaves a centred square in its place.
         offset = np.abs(corners.sum(0)).max() if symmetry.orientations == 2 else np.ptp(corners * [[-1], [1]])
         if symmetry.orientations != ANY_ANGLE:
-            return crop if offset <= _SAME_CROP_PX else replace(crop, symmetry=None, orientations=symmetry.orientations)
+            same = offset <= _SAME_CROP_PX and symmetry.orientations in (2, 4)
+            return crop if same else replace(crop, symmetry=None, orientations=symmetry.orientations)
         if offset > _CENTRED_SHARE * np.ptp(corners):
             raise Fault(
                 Reason.FRAME_MISMATCH,
@@ -114,8 +123,7 @@ class RegionImage:
 
     def ignore_mask(self, size: tuple[int, int], to_here: Array | None = None) -> Array:
         """A mask of the cells that are not inspected. Without `to_here`, the grid is stretched over the image."""
-        if to_here is None:
-            to_here = shift_and_scale(0, 0, self.size[0] / size[0], self.size[1] / size[1])
+        to_here = self._stretched(size) if to_here is None else to_here
         fixed = self.symmetry.fixed_shapes if self.symmetry else len(self.ignored)
         mask = mask_of_outlines(self.ignored[:fixed], size, np.linalg.inv(self.to_frame @ to_here))
         if self.ignored[fixed:]:
@@ -127,6 +135,20 @@ class RegionImage:
             raise Fault(Reason.FRAME_MISMATCH, detail)
         return mask
 
+    def ground_mask(self, size: tuple[int, int], to_here: Array | None = None) -> Array:
+        """A mask of the cells that show only the ground. What sticks out of the part is not ground."""
+        if not self.ground:
+            return np.zeros(size[::-1], np.uint8)
+        return self.ground.mask(size, self.to_frame @ (self._stretched(size) if to_here is None else to_here))
+
+    @property
+    def has_excluded(self) -> bool:
+        return bool(self.ignored or self.ground)
+
+    def excluded_mask(self, size: tuple[int, int], to_here: Array | None = None) -> Array:
+        """A mask of the cells in which a model's findings do not count: the ignored shapes and the ground."""
+        return np.asarray(self.ignore_mask(size, to_here) | self.ground_mask(size, to_here))
+
     def covered(self, outlines: Sequence[Array], size: tuple[int, int], to_here: Array, *, always: bool) -> Array:
         """A mask of the cells that shapes on the part cover for certain (`always`), or else may cover."""
         if self.symmetry:
@@ -134,8 +156,20 @@ class RegionImage:
         return mask_of_outlines(outlines, size, np.linalg.inv(self.to_frame @ to_here))
 
     def blanked(self) -> Array:
-        """The image with its ignored areas filled with the mean grey, for a model that does not locate defects."""
-        if not self.ignored:
-            return self.image
-        inspected = self.ignore_mask(self.size) == 0
-        return np.where(inspected, self.image, np.uint8(cv2.mean(self.image, inspected.view(np.uint8))[0]))
+        """The image with a plain ground and plain ignored areas, for a model that does not locate defects."""
+        image = self.image
+        if self.ground and (is_ground := self.ground_mask(self.size)).any():
+            image = _filled(image, is_ground, cv2.mean(image, is_ground))
+        if self.ignored:
+            ignored = self.ignore_mask(self.size)
+            image = _filled(image, ignored, cv2.mean(image, ignored ^ 1))
+        return image
+
+    def _stretched(self, size: tuple[int, int]) -> Array:
+        return shift_and_scale(0, 0, self.size[0] / size[0], self.size[1] / size[1])
+
+
+def _filled(image: Array, mask: Array, colour: Sequence[float]) -> Array:
+    filled = image.copy()
+    filled[mask > 0] = colour[:3] if image.ndim == 3 else colour[0]
+    return filled

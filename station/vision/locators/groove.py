@@ -29,7 +29,7 @@ class GrooveLocator(Locator):
 
     def apply(self, region_image: RegionImage) -> RegionImage:
         horizontal, (width, height) = self.direction == "horizontal", region_image.size
-        profile = cv2.reduce(region_image.image, int(horizontal), cv2.REDUCE_AVG, dtype=cv2.CV_32F).reshape(1, -1)
+        profile = cv2.reduce(region_image.grey, int(horizontal), cv2.REDUCE_AVG, dtype=cv2.CV_32F).reshape(1, -1)
         first, second = self._strongest_edges(cv2.GaussianBlur(profile, (0, 0), 1.5))
         start, end = max(0, first - self.margin_px), min(profile.size, second + 1 + self.margin_px)
         (left, top, right, bottom), before, after = region_image.beyond, start - first, second + 1 - end

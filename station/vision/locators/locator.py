@@ -1,10 +1,15 @@
 """The interface of a locator. To add a kind of locator, write a subclass and list it in `recipe/kinds.py`."""
 
+from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
+import numpy as np
 from pydantic import AfterValidator, Field
 
 from station.config import Length
+from station.domain import Array, Fault
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import transform_points
 from station.vision.steps.step import Step, StepEffect
 
 
@@ -18,6 +23,34 @@ SizeLimits = Annotated[tuple[Length, Length], AfterValidator(_check_order)]
 GreyLevel = Annotated[int, Field(ge=1, le=254)]
 
 
+@dataclass(frozen=True, eq=False)
+class FoundObject:
+    """A large object in the frame. It is either a whole `part`, or it has a `fault` that says why it is not.
+
+    `centre` and `outline` are in the frame's pixels. The centre of a part is that of its region image.
+    """
+
+    centre: tuple[float, float]
+    outline: Array
+    part: RegionImage | None
+    fault: Fault | None
+
+    @classmethod
+    def of(cls, outline: Array, part: RegionImage | None, fault: Fault | None) -> "FoundObject":
+        middle = (
+            transform_points(np.divide(part.size, 2), part.to_frame) if part else (outline.min(0) + outline.max(0)) / 2
+        )
+        x, y = middle.tolist()
+        return cls((x, y), outline, part, fault)
+
+    def whole_part(self) -> RegionImage:
+        """The part, as `apply` returns it. It raises the fault of an object that is no whole part."""
+        if self.fault:
+            raise self.fault
+        assert self.part
+        return self.part
+
+
 class Locator(Step):
     """A step that finds the part and cuts it out, so that the later steps, the zones and the tools follow the part.
 
@@ -28,6 +61,12 @@ class Locator(Step):
     effect = StepEffect.LOCATE
     search_keys: ClassVar[set[str]] = set()
     """The keys that decide only whether the part is found. A change of them keeps the appearance check."""
+    finds_loose_parts: ClassVar[bool] = False
+    """Whether this kind of locator has `find_all`."""
+
+    def find_all(self, region_image: RegionImage) -> list[FoundObject]:
+        """Every large object, also one that is no whole part. The order does not depend on the orientation."""
+        raise NotImplementedError(f"The locator {self.step} finds only one part in a frame.")
 
     @property
     def output_size(self) -> tuple[int | None, int | None]:

@@ -1,5 +1,6 @@
 """The locator `part`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
@@ -7,10 +8,10 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from station.domain import Array, Fault, Reason, image_size
+from station.domain import Array, Fault, Reason, as_8_bit, as_grey, image_size
 from station.vision.geometry.region_image import RegionImage, Symmetry
-from station.vision.geometry.transforms import rotation, shift_and_scale, warp_image
-from station.vision.locators.locator import GreyLevel, Locator, SizeLimits
+from station.vision.geometry.transforms import rotation, shift_and_scale, transform_points, warp_image
+from station.vision.locators.locator import FoundObject, GreyLevel, Locator, SizeLimits
 from station.vision.locators.pose import find_pose
 
 _SAMPLES_ACROSS = 128
@@ -42,13 +43,33 @@ class OutlineLocator(Locator):
     """Set this if every part arrives at about the same angle. It is in degrees, clockwise from the image's rows."""
 
     search_keys: ClassVar = {"threshold", "polarity", "length_px", "width_px", "min_fill"}
+    finds_loose_parts = True
 
     def apply(self, region_image: RegionImage) -> RegionImage:
-        # Every few pixels are enough to find the part, and take a fraction of the time.
-        stride = max(1, min(self.width_px[0] // _SAMPLES_ACROSS, *region_image.size))
-        mask = self._part_mask(region_image, stride)
-        outline = self._only_outline(mask)
-        self._require_whole_part(outline, image_size(mask), stride)
+        mask, stride = self._part_mask(region_image)
+        blobs, large = self._outlines(mask)
+        if not blobs:
+            raise Fault(Reason.NO_PART, f"Nothing in the frame is {self.polarity}er than {self.threshold}.")
+        if len(large) > 1:
+            raise Fault(Reason.EXTRA_PART, f"There are {len(large)} large objects in the frame.")
+        return self._cut_out(region_image, max(blobs, key=cv2.contourArea), mask, stride, "largest object")
+
+    def find_all(self, region_image: RegionImage) -> list[FoundObject]:
+        (mask, stride), found = self._part_mask(region_image), []
+        for outline in self._outlines(mask)[1]:
+            in_frame = transform_points(outline.reshape(-1, 2) * stride + 0.5, region_image.to_frame)
+            # A neighbour in the rectangle around the part must not change which of its ends is the heavier one.
+            own = cv2.fillPoly(np.zeros_like(mask), [outline], (255,)) & mask
+            try:
+                found.append(
+                    FoundObject.of(in_frame, self._cut_out(region_image, outline, own, stride, "object"), None)
+                )
+            except Fault as fault:
+                found.append(FoundObject.of(in_frame, None, fault))
+        return found
+
+    def _cut_out(self, region_image: RegionImage, outline: Array, mask: Array, stride: int, name: str) -> RegionImage:
+        self._require_whole_part(outline, image_size(mask), stride, name)
         pose = find_pose(outline, mask, self.feed_angle)
         if region_image.orientation and pose.orientations > 1:
             pose = pose.turned(region_image.orientation * 4 // pose.orientations)
@@ -60,34 +81,32 @@ class OutlineLocator(Locator):
         symmetry = Symmetry(pose.orientations, to_frame, pose.centre_error * stride, len(region_image.ignored))
         return replace(part, symmetry=None if pose.orientations == 1 else symmetry, beyond=(-self.margin_px,) * 4)
 
-    def _part_mask(self, region_image: RegionImage, stride: int) -> Array:
+    def _part_mask(self, region_image: RegionImage) -> tuple[Array, int]:
+        """The mask, and its stride. Every few pixels are enough to find the part, and take a fraction of the time."""
+        stride = max(1, min(self.width_px[0] // _SAMPLES_ACROSS, *region_image.size))
         width, height = (side // stride for side in region_image.size)
         whole_strides = region_image.image[: height * stride, : width * stride]
         sampled = cv2.resize(whole_strides, (width, height), interpolation=cv2.INTER_NEAREST)
         mode = cv2.THRESH_BINARY if self.polarity == "bright" else cv2.THRESH_BINARY_INV
-        mask = cv2.threshold(sampled, self.threshold, 255, mode)[1]
-        return cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        mask = cv2.threshold(as_8_bit(as_grey(sampled)), self.threshold, 255, mode)[1]
+        return cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)), stride
 
-    def _only_outline(self, mask: Array) -> Array:
+    def _outlines(self, mask: Array) -> tuple[Sequence[Array], list[Array]]:
+        """The outlines of all blobs, and those that are too large for a speck of dirt."""
         smallest_part = self.length_px[0] * self.width_px[0] / max(1, self.width_px[0] // _SAMPLES_ACROSS) ** 2
         if _has_many_specks(mask):
             mask = _without_specks(mask, _EXTRA_PART_SHARE * smallest_part)
         blobs = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        if not blobs:
-            raise Fault(Reason.NO_PART, f"Nothing in the frame is {self.polarity}er than {self.threshold}.")
-        areas = np.array([cv2.contourArea(blob) for blob in blobs])
-        if (large := np.count_nonzero(areas > _EXTRA_PART_SHARE * smallest_part)) > 1:
-            raise Fault(Reason.EXTRA_PART, f"There are {large} large objects in the frame.")
-        return blobs[int(areas.argmax())]
+        return blobs, [blob for blob in blobs if cv2.contourArea(blob) > _EXTRA_PART_SHARE * smallest_part]
 
-    def _require_whole_part(self, outline: Array, mask_size: tuple[int, int], stride: int) -> None:
+    def _require_whole_part(self, outline: Array, mask_size: tuple[int, int], stride: int, name: str) -> None:
         width, length = sorted(cv2.minAreaRect(outline)[1])
         fill = cv2.contourArea(outline) / max(length * width, 1)
         # On average, the sampling misses half a stride at each side.
         length, width = (length + 1) * stride, (width + 1) * stride
         if not (self.length_px[0] <= length <= self.length_px[1] and self.width_px[0] <= width <= self.width_px[1]):
             found, wanted = f"{length:.0f} by {width:.0f}", "{}-{} by {}-{}".format(*self.length_px, *self.width_px)
-            raise Fault(Reason.NO_PART, f"The largest object is {found} px, but the part must be {wanted}.")
+            raise Fault(Reason.NO_PART, f"The {name} is {found} px, but the part must be {wanted}.")
         left, top, across, down = cv2.boundingRect(outline)
         if min(left, top) == 0 or left + across == mask_size[0] or top + down == mask_size[1]:
             raise Fault(Reason.PART_CUT_OFF, "The part touches the edge of the frame.")

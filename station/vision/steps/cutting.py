@@ -17,11 +17,16 @@ def cut_region(
     """
     cut_end = max((n for n, step in enumerate(steps, 1) if step.effect.cuts_out), default=0)
     first_filter = next((n for n, step in enumerate(steps) if step.effect is StepEffect.FILTER), len(steps))
-    cut_out = _apply(steps[:cut_end], RegionImage(frame, orientation=orientation))
+    cut_out = _apply(steps[:cut_end], frame_image(frame, shading, orientation))
     unfiltered = _apply(steps[cut_end:first_filter], cut_out)
-    if shading:
+    if shading and shading.changes_pixels:
         return _apply(steps[cut_end:], shading.corrected(cut_out)), unfiltered.image
     return _apply(steps[max(cut_end, first_filter) :], unfiltered), unfiltered.image
+
+
+def frame_image(frame: Array, shading: ShadingCorrection | None = None, orientation: int = 0) -> RegionImage:
+    """A whole frame, as the first step is given it."""
+    return RegionImage(frame, orientation=orientation, lens=shading.lens if shading else None)
 
 
 def _apply(steps: Sequence[Step], region_image: RegionImage) -> RegionImage:

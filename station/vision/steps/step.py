@@ -4,6 +4,7 @@ from abc import abstractmethod
 from enum import Enum, auto
 from typing import ClassVar
 
+from station.vision.geometry.lens import Lens
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.shapes import Shape
 from station.vision.steps.step_file import SectionWithFiles
@@ -41,6 +42,9 @@ class Step(SectionWithFiles):
     @abstractmethod
     def apply(self, region_image: RegionImage) -> RegionImage:
         """Return the new image, and leave the given pixels unchanged. Raise a `Fault` if the image does not fit."""
+
+    def prepare_for(self, lens: Lens | None) -> None:
+        """Do the work that needs the camera's lens distortion, so that the first part does not wait for it."""
 
     @property
     def output_size(self) -> tuple[int | None, int | None] | None:

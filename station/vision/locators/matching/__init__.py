@@ -1,0 +1,1 @@
+"""How the locator `pattern` learns a part from one picture, and finds it again by its edges."""

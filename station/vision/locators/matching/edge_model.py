@@ -1,0 +1,161 @@
+"""One side of a part as a model of edges, which is laid exactly on an image once its rough place is known."""
+
+import cmath
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from station.domain import Array
+from station.vision.geometry.lens import as_pairs
+from station.vision.geometry.region_image import ANY_ANGLE
+from station.vision.locators.matching.edge_points import EdgePoints, Placement
+from station.vision.locators.matching.orientations import OrientationTest, count_orientations, orientation_tests
+from station.vision.locators.matching.pattern_image import PartInImage
+from station.vision.locators.matching.pyramid import Pyramid
+from station.vision.locators.matching.rough_search import RoughSearch
+
+MIN_SHARE = 0.75
+"""The share of the outline that must be found. A damaged part has more, and a different part has less."""
+MAX_STRETCH = 0.08
+_OUTLINE_TOLERANCE = 0.02
+"""As a share of the part's radius."""
+
+
+@dataclass(frozen=True)
+class Match:
+    """A pattern laid on an object. `share` of its outline was found, with `gain` times the taught contrast.
+
+    The part looks alike in `orientations`. `unseen` are the points of the outline at which no edge was found.
+    """
+
+    at: Placement
+    share: float
+    gain: float
+    unseen: Array
+    orientations: int
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeModel:
+    """The points lie around the part's centre, with its long side along x. `taught_at` lays them on the pattern image.
+
+    The outline alone looks alike in `outline_orientations`, and the `tests` choose among those.
+    """
+
+    taught_at: Placement
+    outline: Array
+    outer_edges: EdgePoints
+    all_edges: EdgePoints
+    step: int
+    rough_step: float
+    rough_search: RoughSearch
+    outline_orientations: int
+    tests: Sequence[OrientationTest]
+
+    @classmethod
+    def of(cls, part: PartInImage, image: Pyramid) -> "EdgeModel":
+        corners = as_pairs(part.outline)
+        rough_step = max(1, min(cv2.minEnclosingCircle(corners)[1] / 48, thickness(part.outline) / 2))
+        at = Placement(_centre(part, image, rough_step), math.radians(cv2.minAreaRect(corners)[2]))
+        outer, inner = (_seen_from(edges, at) for edges in (part.outer_edges, part.inner_edges))
+        outline = at.unplace(part.outline)
+        orientations = count_orientations(outer, image, at, rough_step)
+        tests = orientation_tests(outer + inner, image, at, part.step, orientations)
+        rough_search = RoughSearch.of(image, at, outline)
+        return cls(
+            at, outline, outer.at_most(200), outer + inner, part.step, rough_step, rough_search, orientations, tests
+        )
+
+    @property
+    def orientations(self) -> int:
+        """In how many orientations a good part looks the same."""
+        return self.tests[-1].remaining if self.tests else self.outline_orientations
+
+    @cached_property
+    def radius(self) -> float:
+        return float(np.abs(self.outline).max())
+
+    def best_match(self, image: Pyramid, guesses: Sequence[Placement]) -> Match | None:
+        """The guess that fits the outline best. The orientation tests deal with guesses that only look alike."""
+        tried: list[Placement] = []
+        for guess in guesses:
+            if not any(self._looks_alike(guess.angle - other.angle) for other in tried):
+                tried.append(guess)
+        return max((self._fit_outline(image, guess) for guess in tried), key=lambda match: match.share, default=None)
+
+    def is_same_part(self, match: Match) -> bool:
+        # Blur and glare move each edge by a pixel or two, which is a large share of a thin part's width.
+        allowed = MAX_STRETCH + 2 / np.abs(as_pairs(self.outline)).max(axis=0)
+        return match.share >= MIN_SHARE and bool((np.abs(match.at.stretch) <= allowed).all())
+
+    def exact_match(self, image: Pyramid, match: Match) -> Match:
+        """Choose the orientation, and fit all edges to a fraction of a pixel."""
+        at, gain, orientations = match.at, match.gain, self.outline_orientations
+        for test, edges in zip(self.tests, self._fitted_edges, strict=False):
+            if (turn := test.best_turn(image, at, self.step, gain)) is None:
+                break
+            at, orientations = edges.fit(image, at.turned(turn), self.step, 3, gain), test.remaining
+        edges = self._fitted_edges[-1] if orientations == self.orientations else self.outer_edges
+        for _ in range(2):
+            at = edges.fit(image, at, max(1, self.step // 2), 3, gain)
+        # The orientation that is nearest to the pattern image's comes first, so that the choice is repeatable.
+        apart = self.taught_at.angle - at.angle
+        turn = apart - math.remainder(apart, 2 * math.pi / orientations) if orientations else apart
+        return replace(match, at=at.turned(turn), orientations=orientations)
+
+    @cached_property
+    def _fitted_edges(self) -> list[EdgePoints]:
+        """The points for the fit after each test, and then those for the last fit."""
+        clear = self.all_edges[self.all_edges.contrasts > 0.3 * np.median(self.outer_edges.contrasts)].at_most(400)
+        after_tests = [self.outer_edges + test.features.at_most(100) for test in self.tests]
+        if self.outline_orientations != ANY_ANGLE or not self.tests:
+            return [*after_tests, clear]
+        # On a round part, only the edges that cross the circles around its centre give the angle.
+        levers = np.abs((self.all_edges.normals * self.all_edges.points.conj()).imag)
+        return [*after_tests, clear + self.all_edges[levers > 0.5 * np.sort(levers)[-5]].at_most(200)]
+
+    def _looks_alike(self, turn: float) -> bool:
+        count = self.outline_orientations
+        return count == ANY_ANGLE or abs(math.remainder(turn, 2 * math.pi / count)) < min(0.15, 0.5 / count)
+
+    def _fit_outline(self, image: Pyramid, at: Placement) -> Match:
+        edges = self.outer_edges
+        at = edges.fit(image, at, self.rough_step, math.ceil(0.1 * self.radius / self.rough_step) + 1, 0.5)
+        at = edges.fit(image, at, self.rough_step, 3, 0.5)
+        at = edges.fit(image, at, self.step, 4, 0.5)
+        tolerance = max(2, round(_OUTLINE_TOLERANCE * self.radius / self.step))
+        shares = edges.nearest_edges(image, at, self.step, tolerance, 0.3)[1]
+        gain = max(0.1, float(np.quantile(shares, 0.6)))
+        seen = shares > 0.3 * gain
+        return Match(at, float(seen.mean()), gain, edges.points[~seen], self.outline_orientations)
+
+
+def thickness(outline: Array) -> float:
+    """The mean width of a long part, or the radius of a round one."""
+    return 2 * cv2.contourArea(as_pairs(outline)) / cv2.arcLength(as_pairs(outline), closed=True)
+
+
+def _seen_from(edges: EdgePoints, at: Placement) -> EdgePoints:
+    return EdgePoints(at.unplace(edges.points), edges.normals * cmath.rect(1, -at.angle), edges.contrasts)
+
+
+def _centre(part: PartInImage, image: Pyramid, rough_step: float) -> complex:
+    """The point around which the outline can be turned onto itself, or else the middle of the part.
+
+    A tab or a flat moves the middle of a round part, but not that point.
+    """
+    middle, moments = complex(*cv2.minEnclosingCircle(as_pairs(part.outline))[0]), cv2.moments(as_pairs(part.outline))
+    best_share, centre = 0.6, middle
+    for start in (middle, complex(moments["m10"], moments["m01"]) / moments["m00"]):
+        edges = _seen_from(part.outer_edges.at_most(400), Placement(start, 0))
+        for count in (2, 3, 5, 7):
+            at = Placement(start, 2 * math.pi / count)
+            for step, reach in ((rough_step, 8), (rough_step, 3), (part.step, 4), (part.step, 2), (1, 2)):
+                at = edges.fit(image, at, step, reach, 1, rigid=True)
+            if (share := float(edges.presence(image, at, part.step, 1).mean())) > best_share:
+                best_share, centre = share, start + (at.centre - start) / (1 - cmath.rect(1, at.angle))
+    return centre
