@@ -25,7 +25,7 @@ def robust_fit(terms: Array, values: Array, usable: Array, limit: float) -> tupl
     distances = misses[np.minimum(misses, limit / 2).sum(1).argmin()]
     for _ in range(2):
         kept = terms.T * (usable & (distances <= min(limit, max(_MIN_SCATTER_PX, _SCATTER_FACTOR * middle(distances)))))
-        weights = cv2.solve(kept @ terms, kept @ values, flags=cv2.DECOMP_LU)[1][:, 0]
+        weights = cv2.solve(kept @ terms, kept @ values[:, None], flags=cv2.DECOMP_LU)[1][:, 0]
         distances = np.abs(terms @ weights - values)
     return weights, usable & (distances <= limit)
 

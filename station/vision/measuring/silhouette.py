@@ -80,7 +80,7 @@ def _end(along: Array, across: Array) -> float:
     if len(near) < _MIN_END_POINTS:
         return farthest
     terms = np.vander(across[near] - across[near[0]], 3)
-    solved, weights = cv2.solve(terms, along[near], flags=cv2.DECOMP_LU | cv2.DECOMP_NORMAL)
+    solved, weights = cv2.solve(terms, along[near, None], flags=cv2.DECOMP_LU | cv2.DECOMP_NORMAL)
     return min(farthest, float((terms @ weights).max())) if solved else farthest
 
 
