@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from station.config import StationContext, fingerprint
 from station.devices.cameras import EMULATED_SENSOR, BaslerCamera, Shot, open_pylon_device
-from station.domain import Array
+from station.domain import ALL_PIXEL_DATA, Array
 from station.recipe import View
 from station.sim.cameras import SimulatedCamera
 from station.sim.demo import link_for_emulator
@@ -60,8 +60,9 @@ class FrameFileCamera(BaslerCamera):
         self._images.mkdir(exist_ok=True)
         link_for_emulator(self._images, next(files.folder.glob("*.tiff")))
         config = context.camera(name).model_copy(update={"images": str(self._images)})
-        read = cache(read_frame)
-        scanner = SimulatedCamera("racer2", config.serial, lambda _: read(self._in_view()), (EMULATED_SENSOR, 1))
+        read = cache(partial(read_frame, layout=ALL_PIXEL_DATA))
+        size = (EMULATED_SENSOR, 1)
+        scanner = SimulatedCamera("racer2", config.serial, lambda _: read(self._in_view()), size, colour=True)
         super().__init__(config, scanner.connect if config.encoder else open_pylon_device)
         # A line scan gets no noise either, because the score is what shows which part was inspected.
         self.replays_files = True

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from station.domain import Array, Fault, InputError
+from station.domain import GREY_8_BIT, Array, Fault, InputError, PixelLayout
 from station.system import read_frame
 from station.vision import GOOD
 
@@ -38,7 +38,9 @@ class MarkedDefect:
 class Sample:
     """Holds one labelled image. `label` is `good`, or the image's main class. A defective image may have no marks.
 
-    `digest` is a hash of the pixels. `part` names the physical part, and is None until that is known.
+    `digest` is a hash of the pixels in 8-bit grey. `part` names the physical part, and is None until that is known.
+    `layout` is that of the file, and `layout_digest` is a hash of the pixels in it, unless it is 8-bit grey too.
+    `shows_colour` is false for a grey picture that was saved with three channels.
     """
 
     image: Path
@@ -49,6 +51,13 @@ class Sample:
     part: str | None = None
     fold: str | None = None
     rendered: bool = False
+    layout: PixelLayout = GREY_8_BIT
+    layout_digest: str = ""
+    shows_colour: bool = False
+
+    @property
+    def full_digest(self) -> str:
+        return self.layout_digest or self.digest
 
     @property
     def good(self) -> bool:
@@ -58,8 +67,8 @@ class Sample:
     def kinds(self) -> set[str]:
         return {self.label, *(mark.kind for mark in self.marks)} - {GOOD}
 
-    def read(self) -> Array:
+    def read(self, layout: PixelLayout = GREY_8_BIT) -> Array:
         try:
-            return read_frame(self.image)
+            return read_frame(self.image, layout)
         except Fault as fault:
             raise InputError(f"{self.image}: {fault.detail}") from fault

@@ -17,6 +17,8 @@ from .pixels import (
     as_grey as as_grey,
     from_12_bit as from_12_bit,
     grey_level as grey_level,
+    rounded_to as rounded_to,
+    shows_colour as shows_colour,
 )
 from .plc_interface import (
     CLOCK_RANGE as CLOCK_RANGE,

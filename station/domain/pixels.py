@@ -9,7 +9,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain.arrays import Array, image_size
+
+_COLOUR_CELL_PX = 8
+_LEAST_COLOUR = 12
+"""The difference between two channels, in grey levels, that the mean of a cell does not reach by noise."""
 
 
 def as_grey(image: Array) -> Array:
@@ -34,6 +38,23 @@ def from_12_bit(image: Array) -> Array:
     return spread
 
 
+def shows_colour(image: Array) -> bool:
+    """False for a grey picture that has three channels, also if noise or JPEG compression has made them differ."""
+    if image.ndim == 2:
+        return False
+    cells = [max(1, side // _COLOUR_CELL_PX) for side in image_size(image)]
+    means = as_8_bit(cv2.resize(image, cells, interpolation=cv2.INTER_AREA))
+    return bool(np.ptp(means, axis=2).max() >= _LEAST_COLOUR)
+
+
+def rounded_to(image: Array, dtype: np.dtype) -> Array:
+    """Floats as 8-bit or 16-bit pixels. Values beyond black and white are clipped. This may change `image`."""
+    image = cv2.threshold(image, 0, 0, cv2.THRESH_TOZERO, image)[1]
+    if dtype == np.uint8:
+        return cv2.convertScaleAbs(image)
+    return np.asarray(np.rint(np.minimum(image, 65535, out=image), out=image), np.uint16)
+
+
 def grey_level(image: Array) -> int:
     """The step in the image's values that equals one grey level of a recipe: 1 for 8 bits, and 257 for 16 bits."""
     return 257 if image.dtype == np.uint16 else 1
@@ -45,6 +66,10 @@ class PixelLayout:
 
     colour: bool = False
     deep: bool = False
+
+    @classmethod
+    def of(cls, image: Array) -> "PixelLayout":
+        return cls(colour=image.ndim == 3, deep=image.dtype == np.uint16)
 
     def reduce(self, image: Array) -> Array:
         """The image without what this layout does not use. Neither colour nor depth is ever added."""

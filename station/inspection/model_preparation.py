@@ -26,6 +26,7 @@ def open_prepared(loaded_recipe: LoadedRecipe, name: str, inference: InferenceCo
     """
     files = loaded_recipe.models[name]
     model = open_model(files, inference)
+    _require_known_channels(loaded_recipe, name, model)
     for region in (region for _, region in loaded_recipe.recipe.regions if region.model == name):
         try:
             model.require_scores_from(region.lowest_score)
@@ -59,6 +60,16 @@ def require_device_used(loaded_recipe: LoadedRecipe, models: Iterable[str], infe
             f"recipe {loaded_recipe.name} would not use {inference.device}, which takes only regions of a fixed size"
             f"{' and no boxes or instances' * inference.on_gpu}. "
             f"Add a resize or rectangle step, or give --device {plain}"
+        )
+
+
+def _require_known_channels(loaded_recipe: LoadedRecipe, name: str, model: LoadedModel) -> None:
+    """The file does not show whether it was trained on RGB, on BGR or on grey, and a wrong guess hides defects."""
+    sees_colour = any(view.colour and name in region.models for view, region in loaded_recipe.recipe.regions)
+    if sees_colour and model.onnx_runner and model.onnx_runner.channels == 3 and not model.input.channels:
+        raise InputError(
+            f"recipe {loaded_recipe.name}: model {name} takes 3 channels, and its view is in colour. In the model's "
+            "manifest, set input.channels to rgb or bgr, or to grey if it was trained on grey images"
         )
 
 

@@ -207,7 +207,7 @@ def _base_calibration(
     old: Calibration | None, frame: Array, serial: str, view: View
 ) -> tuple[Calibration, list[CalibrationWarning]]:
     """Gives the calibration that the step adds to. Nothing is kept from a calibration for another frame size."""
-    height, width = frame.shape
+    height, width = frame.shape[:2]
     if min(height, width) < _MIN_SIDE:
         raise OperationError("shot_failed", f"the frame is {width}x{height} px. Each side needs {_MIN_SIDE} or more")
     blank = Calibration(serial=serial, width=width, height=None if view.line_scan else height, measured=True)

@@ -9,13 +9,14 @@ from station.recipe.step_files import with_step_files
 from station.vision.appearance import APPEARANCE
 
 
-def picture_hash(region: Region) -> str:
+def picture_hash(region: Region, *, colour: bool = False) -> str:
     """A hash of the settings that shape the region image. An appearance check is valid only for the same hash."""
     # A file counts by its content, so that a copy of the recipe may give it another name.
     steps = (with_step_files(step, lambda file: replace(file, name=file.sha256)) for step in region.steps)
-    return fingerprint(*filter(None, (step.picture_settings for step in steps)))
+    return fingerprint(*filter(None, (step.picture_settings for step in steps)), *["colour"] * colour)
 
 
 def released_appearance_path(folder: Path, recipe: str, view: View, region: Region) -> Path:
     """The file in a station's folder to which a release writes the appearance check that it fitted."""
-    return folder / APPEARANCE / recipe / f"{fingerprint(view.name, region.name, picture_hash(region))}.npz"
+    picture = picture_hash(region, colour=view.colour)
+    return folder / APPEARANCE / recipe / f"{fingerprint(view.name, region.name, picture)}.npz"

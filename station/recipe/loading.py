@@ -67,7 +67,9 @@ class LoadedRecipe:
     def appearance_of(self, view: View, region: Region) -> AppearanceFile | None:
         """A check that a release fitted takes the place of the one that came with a model."""
         taught = (
-            self.models[name].appearance_for(picture_hash(region)) for name in region.models if name in self.models
+            self.models[name].appearance_for(picture_hash(region, colour=view.colour))
+            for name in region.models
+            if name in self.models
         )
         return self.appearances.get((view.name, region.name)) or next(filter(None, taught), None)
 
@@ -76,7 +78,7 @@ class LoadedRecipe:
         files = self.models[region.required_model]
         if not (check := self.appearance_of(view, region)):
             return files
-        entry = AppearanceEntry(sha256=check.sha256, picture=picture_hash(region))
+        entry = AppearanceEntry(sha256=check.sha256, picture=picture_hash(region, colour=view.colour))
         return replace(files, manifest=files.manifest.model_copy(update={"appearance": entry}), appearance=check)
 
     @property
@@ -222,6 +224,7 @@ def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = Fa
         for r, region in enumerate(view.regions):
             key = ("views", v, "regions", r)
             problems += _load_models(key, region, library, models)
+            problems += _colour_problems(key, view, region, models)
             manifest = models[region.model].manifest if region.model and region.model in models else None
             problems += rule_problems((*key, "rules"), view, region, manifest, scaled)
             problems += tool_problems((*key, "tools"), view, region, scaled)
@@ -244,6 +247,15 @@ def _is_missing(view: View, library: RecipeLibrary, home: Path | None) -> bool:
     except InputError:
         return not measured_calibration_path(home or library.root, calibration_name(view)).exists()
     return False
+
+
+def _colour_problems(key: Key, view: View, region: Region, models: Mapping[str, ModelFiles]) -> list[tuple[Key, str]]:
+    remedy = "Give the view colour: true and a colour pixel_format, or use a grey model"
+    return [
+        (key, f"model {name} needs colour images, but view {view.name} is grey. {remedy}")
+        for name in region.models
+        if not view.colour and name in models and models[name].manifest.input.needs_colour
+    ]
 
 
 def _load_models(

@@ -17,7 +17,7 @@ from .image_files import (
     MAX_FILE_BYTES as MAX_FILE_BYTES,
     decode_frame as decode_frame,
     encode_image as encode_image,
-    highest_of_16_bits as highest_of_16_bits,
+    holds_12_bits as holds_12_bits,
     is_rendered as is_rendered,
     pixel_checksum as pixel_checksum,
     read_frame as read_frame,

@@ -36,10 +36,9 @@ def read_frame(path: Path, layout: PixelLayout = GREY_8_BIT) -> Array:
         raise Fault(Reason.UNREADABLE, str(error.strerror)) from error
 
 
-def highest_of_16_bits(path: Path) -> int | None:
-    """The highest value in a file that `read_frame` accepts, or None if it has 8 bits."""
-    pixels = cv2.imdecode(_encoded(path), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    return int(pixels.max()) if pixels is not None and pixels.itemsize == 2 else None
+def holds_12_bits(path: Path) -> bool:
+    """Whether `read_frame` takes 4095 as white in this 16-bit file."""
+    return _holds_12_bits(_encoded(path))
 
 
 def _encoded(path: Path) -> Array:
@@ -75,19 +74,19 @@ def decode_frame(data: Array, layout: PixelLayout = GREY_8_BIT) -> Array:
 def _from_deep_file(data: Array, frame: Array, layout: PixelLayout) -> Array:
     if frame.dtype != np.uint16:
         raise Fault(Reason.UNREADABLE, _WRONG_TYPE)
-    if frame.max() < 2**12 and not _is_stored_frame(data):
-        # The conversion to grey hides which bits the file uses.
-        every_channel = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-        if every_channel is not None and _holds_12_bits(every_channel):
-            return layout.reduce(from_12_bit(frame))
+    if frame.max() < 2**12 and _holds_12_bits(data):
+        return layout.reduce(from_12_bit(frame))
     # The decoder's own 8 bits are those that models and recipes for such files were made with.
     reduced = None if layout.deep else cv2.imdecode(data, cv2.IMREAD_ANYCOLOR if layout.colour else 0)
     return frame if reduced is None else reduced
 
 
-def _holds_12_bits(pixels: Array) -> bool:
+def _holds_12_bits(data: Array) -> bool:
     """Whether white is 4095. A dark picture that was scaled up from 8 or 12 bits is known by its lowest bits."""
-    return bool(pixels.max() < 2**12 and (pixels % 16).any() and (pixels % 257).any())
+    pixels = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    if pixels is None or pixels.max() >= 2**12 or _is_stored_frame(data):
+        return False
+    return bool((pixels % 16).any() and (pixels % 257).any())
 
 
 def pixel_checksum(pixels: memoryview) -> bytes:

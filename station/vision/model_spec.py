@@ -21,8 +21,10 @@ _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | t
 
 
 class ModelInput(Section):
-    """How a region becomes the model's input. Station reads the data type and the channels from the ONNX file."""
+    """How a region becomes the model's input. Station reads the data type and the number of channels from the file."""
 
+    channels: Literal["grey", "rgb", "bgr"] | None = None
+    """The order of the channels of a colour model, or `grey`. A file with 3 channels needs this on a colour view."""
     size_multiple: Annotated[int, Field(ge=1, le=128)] = 16
     """The image is padded to a multiple of this many pixels, unless it is resized to a fixed size."""
     width: InputSide | None = None
@@ -36,9 +38,9 @@ class ModelInput(Section):
     white: Annotated[float, Field(gt=0)] = 1
     """The value of a white pixel in a float input, before `mean` and `std` apply. Many Keras models need 255."""
     mean: Annotated[tuple[float, ...], _ONE_OR_MORE, Field(min_length=1, max_length=3)] = (0,)
-    """Subtracted from a float input, as in the model's training. Give one value, or one for each channel."""
+    """Subtracted from a float input, as in the model's training. Give one value, or one for each of its channels."""
     std: Annotated[tuple[Annotated[float, Field(gt=0)], ...], _ONE_OR_MORE, Field(min_length=1, max_length=3)] = (1,)
-    """A float input is divided by this after `mean` is subtracted. Give one value, or one for each channel."""
+    """A float input is divided by this after `mean` is subtracted. Give one value, or one for each of its channels."""
     margin: Annotated[int, Field(ge=0, le=1024)] | None = None
     """The pixels along each edge that the model does not inspect. Station keeps the region out of this border."""
 
@@ -53,6 +55,10 @@ class ModelInput(Section):
     @property
     def size(self) -> tuple[int, int] | None:
         return (self.width, self.height) if self.width and self.height else None
+
+    @property
+    def needs_colour(self) -> bool:
+        return self.channels in ("rgb", "bgr")
 
     @property
     def resizes(self) -> bool:

@@ -12,7 +12,7 @@ from station.datasets.formats.masks import UNNAMED, WHITE, border_share
 from station.datasets.reading.annotated_image import AnnotatedImage
 from station.datasets.reading.messages import ReadingMessages, list_files
 from station.datasets.sample import MarkedDefect, Sample
-from station.system import highest_of_16_bits, is_rendered
+from station.system import holds_12_bits, is_rendered
 from station.vision import GOOD
 
 DEFECT = "defect"
@@ -62,6 +62,9 @@ def make_sample(annotated: AnnotatedImage, stated: str | None, row: dict[str, st
         row.get("part") or None,
         row.get("fold") or None,
         row.get("source", "").lower() == "rendered" or is_rendered(annotated.image),
+        annotated.traits.layout,
+        annotated.traits.layout_digest,
+        annotated.traits.shows_colour,
     )
 
 
@@ -77,7 +80,7 @@ def check_copies(samples: Sequence[Sample], messages: ReadingMessages) -> None:
     """Refuses copies of one image whose labels contradict each other. Two copies may mark different classes."""
     copies: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
-        copies[sample.digest].append(sample)
+        copies[sample.full_digest].append(sample)
     for first, *others in copies.values():
         for other in others:
             if other.label != first.label and (first.good or other.good or not (first.marks or other.marks)):
@@ -120,16 +123,10 @@ def check_inversion(
 
 
 def check_depth(images: Sequence[AnnotatedImage], messages: ReadingMessages) -> None:
-    """Refuses 10- or 12-bit data in 16-bit files, because the pixels do not show how they must be scaled."""
-    dark = [one.image for one in images if one.traits.uses_12_bits]
-    others = (one.image for one in images if not one.traits.uses_12_bits and not one.traits.problems)
-    if dark and any(map(highest_of_16_bits, others)):
-        messages.notes["A 16-bit image has no value above 4095, so it is read as nearly black"] = dark
-    elif dark:
-        messages.problems.append(
-            f"{list_files(dark)}: no 16-bit image has a value above 4095, as with 10- or 12-bit data, "
-            "so they read as nearly black. Save them scaled to 16 bits, or as 8 bits"
-        )
+    """Notes a mix of 16-bit files whose white is 4095 and 65535, since a very dark one could be of either kind."""
+    deep = [one.image for one in images if one.traits.layout.deep]
+    if 0 < len(narrow := list(filter(holds_12_bits, deep))) < len(deep):
+        messages.notes["A 16-bit image has no value above 4095, so 4095 is taken as its white"] = narrow
 
 
 def _named(mark: MarkedDefect, stated: str | None, one_class: bool) -> MarkedDefect:

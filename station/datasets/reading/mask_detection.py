@@ -16,12 +16,11 @@ from station.datasets.formats.annotation import errors_located_at
 from station.datasets.formats.masks import MOST_CLASSES
 from station.datasets.formats.shapes import Size
 from station.datasets.reading.listing import FolderListing
-from station.domain import Array, InputError
-from station.system import highest_of_16_bits, read_frame
+from station.domain import ALL_PIXEL_DATA, GREY_8_BIT, Array, InputError, PixelLayout, shows_colour
+from station.system import read_frame
 
 _MASK_NAME = re.compile(r"(?:(.+)[-_. ])?(?:mask|label|gt|seg)(?:_\d{1,2})?", re.IGNORECASE)
 _JPEG = (".jpg", ".jpeg")
-_TOP_OF_12_BITS = 4095
 _WINDOW = np.ones((9, 9), np.uint8)
 
 
@@ -39,25 +38,28 @@ class ImageTraits:
     black_share: float = 0
     problems: tuple[str, ...] = ()
     mask_like: bool = False
-    uses_12_bits: bool = False
     drawn: bool = False
+    layout: PixelLayout = GREY_8_BIT
+    layout_digest: str = ""
+    shows_colour: bool = False
 
 
 def read_traits(path: Path, listing: FolderListing) -> ImageTraits:
     try:
         with errors_located_at(path):
-            frame = read_frame(path)
-            highest = highest_of_16_bits(path) if frame.max() <= _TOP_OF_12_BITS // 256 + 1 else None
+            full = read_frame(path, ALL_PIXEL_DATA)
+            layout = PixelLayout.of(full)
+            frame = full if layout == GREY_8_BIT else read_frame(path)
     except InputError as error:
         return ImageTraits(problems=error.problems)
     black_share = 1 - cv2.countNonZero(frame) / frame.size
     lossy = path.suffix.lower() in _JPEG
     flat = may_be_mask(path, listing) and _is_flat(frame, lossy)
     mask_like = flat or (lossy and path not in listing.rows and black_share > 0.5 and _is_flat(frame, lossy))
-    uses_12_bits = highest is not None and highest <= _TOP_OF_12_BITS
     drawn = flat and 0 < black_share < 1 and _is_drawn(frame)
     size = frame.shape[1], frame.shape[0]
-    return ImageTraits(size, pixel_digest(frame), flat, black_share, (), mask_like, uses_12_bits, drawn)
+    in_full = layout, "" if frame is full else pixel_digest(full), shows_colour(full)
+    return ImageTraits(size, pixel_digest(frame), flat, black_share, (), mask_like, drawn, *in_full)
 
 
 def pixel_digest(frame: Array) -> str:

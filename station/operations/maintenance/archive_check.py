@@ -6,7 +6,7 @@ from pathlib import Path
 
 from station.config import StationContext
 from station.datasets.reading import pixel_digest
-from station.domain import Fault, InputError
+from station.domain import ALL_PIXEL_DATA, Fault, InputError
 from station.store import (
     archived_files,
     archived_recipe_file,
@@ -50,6 +50,6 @@ def _known_bad_images(context: StationContext) -> Iterator[DamagedFile]:
     for digest in read_audit_column(context, statement):
         file = known_bad_image_file(context, digest)
         with suppress(Fault):
-            if pixel_digest(read_frame(file)) == digest:
+            if pixel_digest(read_frame(file, ALL_PIXEL_DATA)) == digest:
                 continue
         yield DamagedFile(file, "it is not the image that was archived" if file.exists() else FILE_MISSING)

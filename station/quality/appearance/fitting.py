@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain import Array
+from station.domain import Array, as_grey
 from station.quality.appearance.flaws import with_drift, with_flaw
 from station.quality.appearance.network import CELLS, averaged, train
 from station.quality.appearance.regions import GoodRegion
@@ -24,6 +24,7 @@ from station.quality.appearance.statistics import (
 from station.vision.appearance import (
     APPEARANCE_CELL_PX,
     APPEARANCE_MAX_PIXELS,
+    GREY_FEATURES,
     AppearanceCheck,
     appearance_features,
     cell_means,
@@ -154,7 +155,7 @@ def _reduced(regions: Sequence[GoodRegion], grid: tuple[int, int]) -> list[Array
 
 def _describer(images: Sequence[Array], ignored: Array | None) -> tuple[Array, Callable[[Array], Array]]:
     """The mean of the images, and a function that gives an image's features. Ignored cells are the same in all."""
-    template = np.mean([cells / max(1, cells.mean()) for cells in map(cell_means, images)], 0)
+    template = np.mean([cells / max(1, cells.mean()) for cells in map(cell_means, map(as_grey, images))], 0)
     if ignored is None:
         return template, partial(appearance_features, template=template, skipped=None)
     usual = np.mean([appearance_features(image, template, ignored) for image in images], 0)
@@ -178,7 +179,8 @@ def _folds(regions: Sequence[GoodRegion]) -> Array:
 def _showing(change: Array, mask: Array, rng: Generator) -> Array | None:
     """Some cells in which a flaw shows. A dark flaw on a dark ground shows in none, and must not be learned."""
     near = cv2.dilate(cell_means(mask), np.ones((3, 3), np.uint8)) > 0
-    strength = (np.maximum(2 * change[[0, -3, -2]].max(0), change[1:-3].mean(0)) * near).ravel()
+    grey, colour = change[:GREY_FEATURES], change[GREY_FEATURES:].max(0, initial=0)
+    strength = (np.maximum(2 * np.maximum(grey[[0, -3, -2]].max(0), colour), grey[1:-3].mean(0)) * near).ravel()
     cells = np.flatnonzero(strength > 0.4 * max(1, strength.max()))
     return rng.choice(cells, CELLS) if len(cells) >= 4 else None
 

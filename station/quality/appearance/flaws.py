@@ -9,10 +9,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain import Array
-from station.quality.perturbations import defocused, faded
+from station.domain import Array, as_grey, image_size
+from station.quality.perturbations import defocused, faded, tinted, with_grey_levels
 
 _MOST_BLUR_PX = 0.9
+_COLOUR_FLAW_SHARE = 0.25
+_WHITE_BALANCE_DRIFT = 0.015
 _WHOLE_REGION_SHARE, _STROKE_SHARE, _SOFT_EDGE_SHARE = 0.04, 0.2, 0.3
 
 
@@ -23,8 +25,14 @@ def with_flaw(image: Array, other: Array, rng: Generator) -> tuple[Array, Array]
     flawed, window = image.copy(), np.s_[y : y + height, x : x + width]
     if width:
         old = image[window].astype(np.float32)
-        new = _filling(image, other, (x, y, width, height), cv2.mean(image[window], mask[window])[0], rng)
-        flawed[window] = (old + mask[window] / np.float32(255) * (new - old)).clip(0, 255)
+        grey, cover = as_grey(image), mask[window] / np.float32(255)
+        if image.ndim == 3 and rng.random() < _COLOUR_FLAW_SHARE:
+            new = tinted(old, _between(0.15, 0.8, rng), rng)
+        else:
+            new = _filling(grey, as_grey(other), (x, y, width, height), cv2.mean(grey[window], mask[window])[0], rng)
+            # The flaw keeps the surface's hue, so that the network does not learn to wait for a change of colour.
+            new = new if image.ndim == 2 else with_grey_levels(old, new)
+        flawed[window] = (old + (cover if image.ndim == 2 else cover[..., None]) * (new - old)).clip(0, 255)
     return flawed, mask
 
 
@@ -34,9 +42,11 @@ def with_drift(image: Array, turns: int, rng: Generator) -> Array:
     A part whose outline looks alike in several `turns` may come in any of them.
     """
     quarters = rng.choice([quarter for quarter in range(4) if quarter * turns % 4 == 0])
-    image = cv2.resize(np.rot90(image, quarters), image.shape[::-1])
+    image = cv2.resize(np.rot90(image, quarters), image_size(image))
     shift = np.array([[1, 0, round(rng.normal())], [0, 1, round(rng.normal())]], np.float32)
-    moved = cv2.warpAffine(image, shift, image.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+    moved = cv2.warpAffine(image, shift, image_size(image), borderMode=cv2.BORDER_REFLECT)
+    if image.ndim == 3:
+        moved = cv2.convertScaleAbs(tinted(moved, rng.normal(0, _WHITE_BALANCE_DRIFT), rng))
     seed = int(rng.integers(2**31))
     return faded(defocused(moved, rng.uniform(-0.3, _MOST_BLUR_PX), seed), _between(0.65, 1.25, rng), seed + 1)
 
@@ -77,7 +87,7 @@ def _filling(image: Array, other: Array, box: tuple[int, int, int, int], level: 
     if kind < 0.8:
         blurred = cv2.blur(image, (int(_between(9, 61, rng)),) * 2)
         return np.asarray(blurred[window] + _noise(width, height, rng) * _between(0.3, 3, rng))
-    size = np.array(image.shape[::-1])
+    size = np.array(image_size(image))
     angle, zoom = rng.choice([0, 90, rng.uniform(0, 360)]), rng.choice([1, _between(0.6, 1.6, rng)])
     matrix = cv2.getRotationMatrix2D((size / 2).tolist(), angle, zoom)
     matrix[:, 2] += rng.uniform(-0.5, 0.5, 2) * size - (x, y)

@@ -1,5 +1,6 @@
 """Cuts the regions of good frames on which an appearance check is fitted."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from station.domain import Array, Fault
+from station.domain import Array, Fault, as_8_bit
 from station.recipe import Region
 from station.vision.appearance import APPEARANCE_MAX_PIXELS, halve_image
 from station.vision.calibration import ShadingCorrection, require_calibrated_size
@@ -47,9 +48,9 @@ def good_regions(
 
 
 def _good_region(region_image: RegionImage, part: str, name: str) -> GoodRegion:
-    image = region_image.image
+    image = as_8_bit(region_image.image)
     # Hundreds of large regions would not fit into memory. The check begins with the same halving.
-    while image.size > 16 * APPEARANCE_MAX_PIXELS and min(image.shape) > 256:
+    while math.prod(image.shape[:2]) > 16 * APPEARANCE_MAX_PIXELS and min(image.shape[:2]) > 256:
         image = halve_image(image)
     orientations = region_image.symmetry.orientations if region_image.symmetry and region_image.orientations == 1 else 1
     without_pixels = replace(region_image, image=np.broadcast_to(np.uint8(0), region_image.image.shape))

@@ -6,6 +6,7 @@ import numpy as np
 from station.domain import Array, OperationError
 from station.quality.calibration.plain_target import cells_of, centre_of, require_plain
 from station.quality.calibration.step import CalibrationFigures, CalibrationSetup, CalibrationStepResult
+from station.quality.calibration.white_balance import white_balance_without_black, with_white_balance
 from station.vision.calibration import (
     MAX_DARK_LEVEL,
     MAX_FLAT_GAIN,
@@ -61,7 +62,8 @@ def calibrate_flat_field(setup: CalibrationSetup) -> CalibrationStepResult:
     old = before.white if before.white and before.white.setup == white.setup else None
     if old and (share := grey / exposure_us / (old.grey / old.exposure_us)) < _DIM_WHITE:
         setup.warn(f"The target is only {share:.0%} as bright as the last time. Is it the grey card?")
-    return CalibrationStepResult(new, {"uneven_percent": found}, {"uneven_percent": left}, setup.warnings)
+    result = CalibrationStepResult(new, {"uneven_percent": found}, {"uneven_percent": left}, setup.warnings)
+    return with_white_balance(result, setup) if setup.view.colour else result
 
 
 def _gain(response: Array) -> Array:
@@ -77,7 +79,8 @@ def _without_black(lighting: LightingCalibration, dark: Array) -> LightingCalibr
     if lighting.flat is None or lighting.white is None:
         return lighting
     response = lighting.white.grey / _like(lighting.flat, dark)
-    return lighting.model_copy(update={"flat": CorrectionTable.of(_gain(response - dark))})
+    balance = lighting.white_balance and white_balance_without_black(lighting.white_balance, lighting.white.grey, dark)
+    return lighting.model_copy(update={"flat": CorrectionTable.of(_gain(response - dark)), "white_balance": balance})
 
 
 def _tabled(image: Array, setup: CalibrationSetup) -> Array:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from station.domain import Array, OperationError
+from station.domain import GREY_8_BIT, Array, OperationError
 from station.recipe import View
 from station.vision.calibration import Calibration, CalibrationOptions
 
@@ -33,13 +34,16 @@ class CalibrationStepResult:
 
 @dataclass(frozen=True)
 class CalibrationSetup:
-    """The camera and the `old` calibration that one step works on. `first` is a frame taken at `exposure_us`."""
+    """The camera and the `old` calibration that one step works on.
+
+    `first_shot` was taken at `exposure_us`. The steps measure in 8-bit grey, except for the white balance.
+    """
 
     view: View
     old: Calibration
     settings: CalibrationOptions
     shoot: Callable[[View], Array]
-    first: Array
+    first_shot: Array
     exposure_us: float
     warnings: list[CalibrationWarning] = field(default_factory=list)
 
@@ -50,7 +54,14 @@ class CalibrationSetup:
     def scans(self) -> bool:
         return self.view.line_scan is not None
 
+    @cached_property
+    def first(self) -> Array:
+        return GREY_8_BIT.reduce(self.first_shot)
+
     def frame(self, exposure_us: float | None = None) -> Array:
+        return GREY_8_BIT.reduce(self.shot(exposure_us))
+
+    def shot(self, exposure_us: float | None = None) -> Array:
         frame = self.shoot(self.view.model_copy(update={"exposure_us": exposure_us or self.exposure_us}))
         if not self.old.fits_frame(frame):
             raise OperationError("shot_failed", "The camera changed its frame size during the step. Repeat the step.")

@@ -1,7 +1,7 @@
 """Runs the damage test, and holds its result."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice, takewhile
@@ -10,9 +10,9 @@ import numpy as np
 
 from station.domain import Array, InspectionResult, Verdict
 from station.inspection import follows_from_images
-from station.quality.damage.painters import GROSS_DAMAGE, Painter, hole, side_of
+from station.quality.damage.painters import COLOUR_DAMAGE, GROSS_DAMAGE, Painter, hole, side_of
 from station.quality.damage.painting import at_frame_scale, paint_damage
-from station.recipe import LoadedRecipe
+from station.recipe import LoadedRecipe, Region, View
 from station.system import ProgressListener
 
 DAMAGE_REPEATS = 6
@@ -104,11 +104,15 @@ def run_damage_test(
     loaded_recipe: LoadedRecipe, parts: Sequence[GoodPart], progress: ProgressListener, repeats: int = DAMAGE_REPEATS
 ) -> list[DamageTestResult]:
     """One result for each recipe. Each gross kind is painted `repeats` times, and each size of hole twice as often."""
-    progress.begin("Testing painted damage", repeats * (len(GROSS_DAMAGE) + 2 * len(_HOLE_SHARES)))
+    in_colour = [(view, region) for view, region in loaded_recipe.recipe.regions if view.colour]
+    colour_damage = COLOUR_DAMAGE if in_colour else {}
+    progress.begin("Testing painted damage", repeats * (len(GROSS_DAMAGE) + len(colour_damage) + 2 * len(_HOLE_SHARES)))
     cases, recipes = zip(cycle(parts), cycle(loaded_recipe.recipe.regions)), range(len(parts[0].inspections))
     rng = np.random.default_rng(0)
 
-    def tallies(painter: Painter, times: int) -> list[CaughtCount]:
+    def tallies(
+        painter: Painter, times: int, cases: Iterator[tuple[GoodPart, tuple[View, Region]]] = cases
+    ) -> list[CaughtCount]:
         caught, painted = Counter[int](), 0
         for part, (view, region) in islice(cases, times):
             images = part.read()
@@ -120,6 +124,8 @@ def run_damage_test(
         return [CaughtCount(caught[n], painted) for n in recipes]
 
     gross = {kind: tallies(painter, repeats) for kind, painter in GROSS_DAMAGE.items()}
+    colour_cases = zip(cycle(parts), cycle(in_colour))
+    gross |= {kind: tallies(painter, repeats, colour_cases) for kind, painter in colour_damage.items()}
     holes: list[list[HoleSizeResult]] = []
     for diameter in _diameters(loaded_recipe, parts[0]):
         found = tallies(partial(hole, diameter=diameter), 2 * repeats)

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain import Array
+from station.domain import Array, as_grey
 
 Painter = Callable[[Array, Generator], Array]
-"""From a region in float32 to a damaged copy of it."""
+"""From a region in float32 to a damaged copy of it. Only the painters in `COLOUR_DAMAGE` get the region in colour."""
 
 _SENSOR_NOISE = 1.5
 
@@ -117,6 +117,23 @@ def _other_material(image: Array, rng: Generator) -> Array:
     return np.asarray(image.mean() * (1 + rng.uniform(0.1, 0.25) * weave), np.float32)
 
 
+def _colour_stain(image: Array, rng: Generator) -> Array:
+    """Rust, paint or coolant that has the grey level of the surface around it."""
+    grey = as_grey(image)
+    radius = side_of(grey) * rng.uniform(0.1, 0.2)
+    cover = _disc(grey, _bright_place(grey, radius / 2, rng), radius, edge=radius / 4)
+    return np.asarray(image + cover[..., None] * (_other_colour(image, rng) - image))
+
+
+def _other_colour(image: Array, rng: Generator) -> Array:
+    """The whole part has another colour of the same grey level, as after a wrong or a missing coating."""
+    pixels = cv2.cvtColor(image / 255, cv2.COLOR_BGR2YCrCb)
+    angle, strength = rng.uniform(0, 2 * math.pi), rng.uniform(0.12, 0.2)
+    pixels[..., 1:] += pixels[..., :1] * strength * np.array([math.cos(angle), math.sin(angle)], np.float32)
+    return np.asarray(255 * cv2.cvtColor(pixels, cv2.COLOR_YCrCb2BGR))
+
+
+COLOUR_DAMAGE: dict[str, Painter] = {"colour_stain": _colour_stain, "other_colour": _other_colour}
 GROSS_DAMAGE: dict[str, Painter] = {
     "hole": hole,
     "bite": _bite,
@@ -134,7 +151,7 @@ GROSS_DAMAGE: dict[str, Painter] = {
 
 def side_of(image: Array) -> float:
     """Damage is sized by this length, which suits both a square region and a narrow strip."""
-    return min(math.sqrt(image.size), 2 * min(image.shape))
+    return min(math.sqrt(math.prod(image.shape[:2])), 2 * min(image.shape[:2]))
 
 
 def _black(image: Array) -> float:

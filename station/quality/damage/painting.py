@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.domain import Array
-from station.quality.damage.painters import Painter
+from station.domain import Array, as_8_bit, as_grey, grey_level, image_size, rounded_to
+from station.quality.damage.painters import COLOUR_DAMAGE, Painter
+from station.quality.perturbations import with_grey_levels
 from station.recipe import Region
 from station.vision.geometry import RegionImage, box_within, shift_and_scale, transform_points, warp_image
 from station.vision.steps import cut_region
@@ -21,8 +22,8 @@ def paint_damage(frame: Array, region: Region, painter: Painter, rng: Generator)
     region_image = at_frame_scale(frame, region)
     ignored = region_image.ignore_mask(region_image.size) > 0 if region_image.ignored else None
     for _ in range(_TRIES):
-        painted = cv2.convertScaleAbs(painter(region_image.image.astype(np.float32), rng).clip(0))
-        change = cv2.absdiff(painted, region_image.image)
+        painted = _painted(region_image.image, painter, rng)
+        change = np.atleast_3d(as_8_bit(cv2.absdiff(painted, region_image.image))).max(2)
         shown = change >= _VISIBLE
         if shown.any() and (ignored is None or ignored[shown].mean() <= _MOST_IGNORED):
             return _pasted(
@@ -42,6 +43,17 @@ def at_frame_scale(frame: Array, region: Region) -> RegionImage:
     )
 
 
+def _painted(image: Array, painter: Painter, rng: Generator) -> Array:
+    """Damage that is painted in grey keeps the part's hue. That is the hardest case for a colour model to find."""
+    level = grey_level(image)
+    pixels = image.astype(np.float32) / level
+    if image.ndim == 2 or painter in COLOUR_DAMAGE.values():
+        painted = painter(pixels, rng)
+    else:
+        painted = with_grey_levels(pixels, painter(as_grey(pixels), rng))
+    return rounded_to(painted * level, image.dtype)
+
+
 def _pasted(frame: Array, painted: Array, change: Array, to_frame: Array) -> Array:
     """Only changed pixels are pasted, so that the rest of the part keeps its sharpness."""
     left, top, width, height = cv2.boundingRect(change)
@@ -49,7 +61,7 @@ def _pasted(frame: Array, painted: Array, change: Array, to_frame: Array) -> Arr
         np.array([(0, 0), (1, 0), (0, 1), (1, 1)]), to_frame @ shift_and_scale(left, top, width, height)
     )
     limits = [*np.floor(corners.min(0)), *np.ceil(corners.max(0))]
-    x, y, width, height = box_within(frame.shape[::-1], *map(int, limits))
+    x, y, width, height = box_within(image_size(frame), *map(int, limits))
     to_region = np.linalg.inv(to_frame) @ shift_and_scale(x, y)
     changed = warp_image(np.pad(change, 1), shift_and_scale(1, 1) @ to_region, (width, height), cv2.INTER_NEAREST) > 0
     result = frame.copy()

@@ -1,6 +1,7 @@
 """Runs the damage test on labelled images. Each is inspected by models that were not trained on its part."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 
 from station.config import InferenceConfig
@@ -26,7 +27,8 @@ def run_held_out_damage_tests(
     first, opened = recipes[0][0], [_recipe_by_sample(*recipe, samples) for recipe in recipes]
     # The order of the digests mixes the folds and the exposures.
     good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)
-    parts = (GoodPart(SampleImages.of(s, first).read_or_none, [each[s].inspect for each in opened]) for s in good)
+    readers = {sample: partial(SampleImages.of(sample, first).read_or_none, first.recipe.views) for sample in good}
+    parts = (GoodPart(read, [each[sample].inspect for each in opened]) for sample, read in readers.items())
     accepted = list(islice(filter(_is_accepted, parts), _PARTS_FOR_A_REPEAT * repeats))
     return run_damage_test(first, accepted, progress, repeats) if accepted else []
 

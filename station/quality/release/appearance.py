@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from station.config import StationContext
 from station.domain import Verdict
@@ -58,7 +59,7 @@ def fit_checks(
         shading = ShadingCorrection.of(loaded_recipe.calibration_of(view), view)
         good: list[GoodRegion] = []
         for part in parts:
-            if images := PartImages({view.name: part.source.files[view.name]}).read_or_none():
+            if images := PartImages({view.name: part.source.files[view.name]}).read_or_none([view]):
                 good += good_regions(images[view.name], part.physical_part, part.source.name, region, shading)
         if len(good) >= FIT_FOLDS:
             fit = fit_appearance_check(good)
@@ -79,7 +80,8 @@ def damage_test(
 ) -> DamageTestResult | None:
     """None if no part is accepted."""
     accepted = [part for part in replayed if part.accepted and part.source.good is not False]
-    parts = [GoodPart(part.source.read_or_none, [recipe.inspect]) for part in accepted]
+    views = recipe.loaded_recipe.recipe.views
+    parts = [GoodPart(partial(part.source.read_or_none, views), [recipe.inspect]) for part in accepted]
     return run_damage_test(recipe.loaded_recipe, parts, progress)[0] if parts else None
 
 

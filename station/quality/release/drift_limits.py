@@ -221,7 +221,7 @@ class _MarginSearch:
 
     def _inspect(self, part: ReplayedPart, amount: float) -> InspectionResult | None:
         """None if the line has removed the part's images since the replay. The other parts then decide."""
-        images, seed = part.source.read_or_none() or {}, int(part.digest[:8], 16)
+        images, seed = part.source.read_or_none(self._recipe.loaded_recipe.recipe.views) or {}, int(part.digest[:8], 16)
         changed = {view: self._drift.apply(image, amount, seed) for view, image in images.items()}
         return part.source.own_result(self._recipe.inspect(changed, part.source.plc_serial)) if changed else None
 

@@ -33,7 +33,7 @@ def keep_bad_parts(context: StationContext, loaded_recipe: LoadedRecipe, replaye
     for part in replayed:
         source = part.source
         if source.labelled and not source.good:
-            images = source.read_or_none() or {}
+            images = source.read_or_none(loaded_recipe.recipe.views) or {}
             if list(map(pixel_digest, images.values())) != list(part.digests):
                 problem = f"{source.name} was moved or changed after the replay. Replay the recipe again."
                 raise OperationError("review_outdated", problem)

@@ -100,7 +100,7 @@ def gather_parts(context: StationContext, loaded_recipe: LoadedRecipe, samples: 
         own = captures_folder(context).resolve()
         gathered.foreign = sum(not sample.image.resolve().is_relative_to(own) for sample in samples)
     _add_labelled(gathered, context, loaded_recipe.recipe.views, samples)
-    _add_known_bad(gathered, context, loaded_recipe, {sample.image: sample.digest for sample in samples})
+    _add_known_bad(gathered, context, loaded_recipe, {sample.image: sample for sample in samples})
     _add_stored(gathered, context, loaded_recipe)
     return gathered
 
@@ -129,12 +129,15 @@ def _add_labelled(
 
 
 def _add_known_bad(
-    gathered: GatheredParts, context: StationContext, loaded_recipe: LoadedRecipe, digests: Mapping[Path, str]
+    gathered: GatheredParts, context: StationContext, loaded_recipe: LoadedRecipe, samples: Mapping[Path, Sample]
 ) -> None:
     """A known bad part stays defective, even where its image has been sorted as good since."""
     views, labelled = loaded_recipe.recipe.views, defaultdict(list)
     for n, source in enumerate(gathered.parts):
-        labelled[frozenset(digests[file] for file in source.files.values())].append(n)
+        own = [samples[file] for file in source.files.values()]
+        # A known bad part was stored in grey, or with all the colour and depth of its files.
+        for key in {frozenset(each.digest for each in own), frozenset(each.full_digest for each in own)}:
+            labelled[key].append(n)
     for known in known_bad_parts(context, loaded_recipe.name):
         name = f"known bad part {known.id}, {known.name}"
         files = by_view(views, {view: known_bad_image_file(context, digest) for view, digest in known.images.items()})

@@ -8,6 +8,7 @@ from .comparison import (
 from .features import (
     APPEARANCE_CELL_PX as APPEARANCE_CELL_PX,
     APPEARANCE_MAX_PIXELS as APPEARANCE_MAX_PIXELS,
+    GREY_FEATURES as GREY_FEATURES,
     cell_means as cell_means,
     halve_image as halve_image,
     reduce_image as reduce_image,

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from station.domain import Array, InputError, ReachedLimit, image_size
+from station.domain import Array, InputError, PixelLayout, ReachedLimit, image_size
 from station.vision.appearance.comparison import (
     FeatureComparison,
     FeatureSpread,
@@ -14,7 +14,7 @@ from station.vision.appearance.comparison import (
     appearance_features,
     compare_features,
 )
-from station.vision.appearance.features import APPEARANCE_CELL_PX, reduce_image, smooth_cells
+from station.vision.appearance.features import APPEARANCE_CELL_PX, GREY_FEATURES, reduce_image, smooth_cells
 from station.vision.appearance.file import AppearanceFile
 
 _FORMAT = 1
@@ -65,6 +65,10 @@ class AppearanceCheck:
     def grid(self) -> tuple[int, int]:
         return self.template.shape[1], self.template.shape[0]
 
+    @property
+    def has_colour(self) -> bool:
+        return len(self.variation.mean) > GREY_FEATURES
+
     def reached_size_limit(self, size: tuple[int, int]) -> ReachedLimit | None:
         """The limit that a region of this width and height lies outside of, if there is one."""
         for name, side, low, high in zip(("width_px", "height_px"), size, *self.sizes.tolist(), strict=True):
@@ -78,7 +82,10 @@ class AppearanceCheck:
         if (misfit := max(*(self.sizes[0] / size), *(size / self.sizes[1]))) > 1:
             return np.full(self.template.shape, misfit)
         features = appearance_features(
-            reduce_image(image, (self.grid[0] * APPEARANCE_CELL_PX, self.grid[1] * APPEARANCE_CELL_PX)),
+            reduce_image(
+                PixelLayout(self.has_colour).reduce(image),
+                (self.grid[0] * APPEARANCE_CELL_PX, self.grid[1] * APPEARANCE_CELL_PX),
+            ),
             self.template,
             skipped,
         )

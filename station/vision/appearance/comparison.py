@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.domain import Array
-from station.vision.appearance.features import cell_means, describe, smooth_cells
+from station.domain import Array, as_grey
+from station.vision.appearance.features import cell_means, describe, describe_colour, smooth_cells
 
 _REFILLS = 3
 
@@ -58,9 +58,13 @@ class FeatureSpread:
 
 def appearance_features(image: Array, template: Array, skipped: Array | None) -> Array:
     """`template` is the mean good region, with a mean of 1. The skipped cells do not count towards the brightness."""
+    grey = as_grey(image)
     if skipped is None or skipped.all():
-        return describe(image, max(1, float(image[::3, ::3].mean(dtype=np.float32))))
-    return describe(image, max(1, float(cell_means(image)[~skipped].sum() / (template[~skipped].sum() + 1e-3))))
+        brightness = max(1, float(grey[::3, ::3].mean(dtype=np.float32)))
+    else:
+        brightness = max(1, float(cell_means(grey)[~skipped].sum() / (template[~skipped].sum() + 1e-3)))
+    features = describe(grey, brightness)
+    return features if image.ndim == 2 else np.concatenate([features, describe_colour(image, brightness)])
 
 
 def compare_features(features: Array, variation: FeatureVariation, spread: FeatureSpread) -> FeatureComparison:

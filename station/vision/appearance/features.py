@@ -1,4 +1,4 @@
-"""Describing a region by the brightness and the texture of each cell of a coarse grid."""
+"""Describing a region by the brightness, the texture and the colour of each cell of a coarse grid."""
 
 from functools import cache
 
@@ -15,6 +15,11 @@ _BRIGHTNESS_UNITS, _TEXTURE_UNITS = 40, 600
 """What the mean brightness becomes. Texture is held in bytes, so a step of over 42% of the mean counts as 42%."""
 _FLOOR = 4
 """Added before the logarithm, so that the noise of black and flat places does not count."""
+GREY_FEATURES = 14
+"""The features of a colour image begin with as many that describe it in grey."""
+_COLOUR_WEIGHT = 2
+_COLOUR_FLOOR = 0.15
+"""As a share of the mean brightness. It is added to each channel, because the hue of a dark place is mostly noise."""
 _ONES = np.ones(APPEARANCE_CELL_PX, np.float32)
 _HALF_CELL = np.ones((APPEARANCE_CELL_PX // 2, APPEARANCE_CELL_PX // 2), np.uint8)
 
@@ -46,6 +51,12 @@ def describe(image: Array, brightness: float) -> Array:
     extremes = [darkest * np.float32(light), brightest * np.float32(light)]
     features = np.vstack([means, *lines, *extremes, np.full(darkest.shape, brightness, np.float32)])
     return np.asarray(np.log(features + _FLOOR).reshape(-1, *darkest.shape))
+
+
+def describe_colour(image: Array, brightness: float) -> Array:
+    """The logarithms of red and of blue against green, as (2, rows, columns). They do not change with the exposure."""
+    blue, green, red = np.moveaxis(np.log(cell_means(image) + (_COLOUR_FLOOR * brightness + 1)), 2, 0)
+    return np.asarray(_COLOUR_WEIGHT * np.stack([red - green, blue - green]))
 
 
 def smooth_cells(maps: Array, side: int) -> Array:

@@ -4,6 +4,7 @@ from .shading import (
     require_calibrated_size as require_calibrated_size,
 )
 from .values import (
+    MAX_CHANNEL_GAIN as MAX_CHANNEL_GAIN,
     MAX_DARK_LEVEL as MAX_DARK_LEVEL,
     MAX_EXPOSURE_FACTOR as MAX_EXPOSURE_FACTOR,
     MAX_FLAT_GAIN as MAX_FLAT_GAIN,

@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from station.domain import Array, Fault, Reason, grey_level, image_size
+from station.domain import Array, Fault, Reason, grey_level, image_size, rounded_to
 from station.vision.calibration.values import Calibration, Distortion
 from station.vision.geometry.lens import Lens
 from station.vision.geometry.region_image import RegionImage
@@ -109,7 +109,4 @@ def _corrected(channel: Array, dark: Array | None, gain: Array | np.float32 | No
     if gain is not None:
         image *= gain
     saturated = cv2.threshold(channel, SATURATED_GREY * grey_level(channel) - 1, 0, cv2.THRESH_TOZERO)[1]
-    if channel.dtype == np.uint16:
-        return cv2.max(np.rint(image.clip(0, 65535, image), image).astype(np.uint16), saturated)
-    cv2.threshold(image, 0, 0, cv2.THRESH_TOZERO, image)
-    return cv2.max(cv2.convertScaleAbs(image), saturated)
+    return cv2.max(rounded_to(image, channel.dtype), saturated)

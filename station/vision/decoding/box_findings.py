@@ -59,9 +59,9 @@ def find_in_box_lists(
     if findings and settings.limits_size:
         faint = [
             *_not_inside(whole[len(findings) :], findings),
-            *trace_continuations(findings, region_image.image, ignored),
+            *trace_continuations(findings, region_image.grey, ignored),
         ]
-        findings = [outline_round_spot(found, region_image.image) for found in findings]
+        findings = [outline_round_spot(found, region_image.grey) for found in findings]
     stopwatch.lap("decode")
     return Findings(highest, tuple(findings[:MAX_FINDINGS]), overflowed or len(findings) > MAX_FINDINGS, tuple(faint))
 

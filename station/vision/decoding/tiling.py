@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from station.config import MAX_SIDE
-from station.domain import Array, Fault, Reason
+from station.domain import Array, Fault, Reason, grey_level, image_size
 from station.vision.decoding.output_checks import Outputs, model_fault
 from station.vision.findings.settings import Tiles
 from station.vision.geometry.transforms import resize_image, shift_and_scale, transform_points
@@ -29,7 +29,7 @@ class ResizedInput:
 
 def resize_for_model(region: Array, spec: ModelInput) -> ResizedInput:
     """What the model sees of a region, before padding and tiling."""
-    height, width = region.shape
+    width, height = image_size(region)
     x = y = 0
     if not spec.size or not spec.resizes:
         size = _scaled_size(region, spec.scale)
@@ -37,7 +37,7 @@ def resize_for_model(region: Array, spec: ModelInput) -> ResizedInput:
     elif spec.fit == "letterbox":
         size = _scaled_size(region, min(spec.size[0] / width, spec.size[1] / height))
         x, y = (spec.size[0] - size[0]) // 2, (spec.size[1] - size[1]) // 2
-        image = np.full(spec.size[::-1], _LETTERBOX_GREY, np.uint8)
+        image = np.full((*spec.size[::-1], *region.shape[2:]), _LETTERBOX_GREY * grey_level(region), region.dtype)
         # Models that expect a letterbox were trained on plain interpolation, however much it shrinks.
         image[y : y + size[1], x : x + size[0]] = cv2.resize(region, size, interpolation=cv2.INTER_LINEAR)
     else:
@@ -49,7 +49,7 @@ def resize_for_model(region: Array, spec: ModelInput) -> ResizedInput:
 
 
 def _scaled_size(region: Array, scale: float) -> tuple[int, int]:
-    height, width = (max(1, round(side * scale)) for side in region.shape)
+    width, height = (max(1, round(side * scale)) for side in image_size(region))
     if scale > 1 and max(width, height) > MAX_SIDE:
         raise Fault(Reason.FRAME_MISMATCH, f"the model's input.scale would make the region {width}x{height} px")
     return width, height
@@ -79,7 +79,7 @@ class TiledImage:
 
     def corners(self, tile: Tile) -> Array:
         """The tile's top left and bottom right corner, in the region's pixels. They may lie outside the region."""
-        height, width = tile.image.shape
+        width, height = image_size(tile.image)
         return transform_points(np.array([(tile.x, tile.y), (tile.x + width, tile.y + height)]), self.resized.to_region)
 
 
@@ -93,7 +93,7 @@ def cut_tiles(image: Array, spec: ModelInput, tiles: Tiles) -> list[Tile]:
     multiple = math.gcd(spec.size_multiple, *spec.size or ())
     across, down = spec.size or (tiles.size // multiple * multiple,) * 2
     right, bottom = (
-        max(-side % multiple, least - side) for side, least in zip(image.shape[::-1], spec.size or (0, 0), strict=True)
+        max(-side % multiple, least - side) for side, least in zip(image_size(image), spec.size or (0, 0), strict=True)
     )
     if right or bottom:
         image = cv2.copyMakeBorder(image, 0, bottom, 0, right, cv2.BORDER_REPLICATE)
@@ -127,7 +127,7 @@ def run_tiled(run: RunAll, tiles: list[Tile]) -> Outputs:
 
 def cell_size(tile: Tile, output: Array) -> int:
     """How many pixels across a cell of the map is."""
-    (height, width), (rows, columns) = tile.image.shape, output.shape[1:]
+    (width, height), (rows, columns) = image_size(tile.image), output.shape[1:]
     cell: int = width // columns
     if (columns * cell, rows * cell) != (width, height) or math.gcd(tile.x, tile.y, *tile.core) % cell:
         sizes = f"the model made a map of {columns}x{rows} from {width}x{height} px"

@@ -13,6 +13,8 @@ from station.vision.runtimes.onnx_runner import OnnxRunner
 from station.vision.tasks.table import TASKS
 from station.vision.tasks.task import Task, TrialRun
 
+OWN_AUTHOR = "Station"
+"""Stands in the metadata of a taught model that takes floats, as one does that has learned from 12-bit images."""
 _TRIAL_SIZE = (256, 192)
 _MIN_SIDE = 16
 _GOOD_NAMES = {GOOD, "ok", "normal", "pass", "background", "__background__"}
@@ -26,7 +28,8 @@ def complete_manifest(runner: OnnxRunner, manifest: Manifest) -> Manifest:
     _require_same_classes(runner.metadata, task, spec)
     spec = replace(spec, input=_complete_input(runner, task, spec))
     # Station's own exports are read as they were written, and need no trial runs.
-    if spec.output != ModelOutput() or runner.signature != ("image", "uint8", *task.outputs):
+    input_type = "float32" if runner.metadata.get("author") == OWN_AUTHOR else "uint8"
+    if spec.output != ModelOutput() or runner.signature != ("image", input_type, *task.outputs):
         spec = replace(spec, output=_complete_output(runner, manifest, spec))
     return manifest.model_copy(update={"input": spec.input, "output": spec.output})
 

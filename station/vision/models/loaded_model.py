@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from station.config import InferenceConfig
-from station.domain import Array, Fault, InputError
+from station.domain import Array, Fault, InputError, as_grey, image_size
 from station.system import Stopwatch
 from station.vision.decoding.output_checks import model_fault
 from station.vision.decoding.tiling import tile_image
@@ -52,7 +52,7 @@ class LoadedModel:
     def find(self, region_image: RegionImage, settings: ModelSettings, stopwatch: Stopwatch) -> Findings:
         """What the model finds in a region."""
         self.require_scores_from(settings.lowest_score)
-        return self.manifest.task.find(self, region_image.with_pixels(region_image.grey), settings, stopwatch)
+        return self.manifest.task.find(self, self._as_seen(region_image), settings, stopwatch)
 
     def require_scores_from(self, lowest: float) -> None:
         """A region that waits for scores which the file drops would accept those defects."""
@@ -64,18 +64,22 @@ class LoadedModel:
 
     def input_tiles(self, region_image: RegionImage, tiles: Tiles) -> list[Array]:
         """The images that `find` runs the model on."""
-        return tile_image(
-            self.manifest.task.input_image(region_image.with_pixels(region_image.grey)), self.input, tiles
-        ).images
+        return tile_image(self.manifest.task.input_image(self._as_seen(region_image)), self.input, tiles).images
 
     def run(self, image: Array) -> dict[str, Array]:
         """The checked and decoded outputs for one tile."""
-        return self.manifest.task.read(self.runner.run(image), self.spec, image.shape[::-1])
+        return self.manifest.task.read(self.runner.run(image), self.spec, image_size(image))
 
     def run_all(self, images: Sequence[Array]) -> Iterator[dict[str, Array]]:
         """The same for tiles of one size, in batches where the device was prepared for them."""
         raw = self.onnx_runner.run_all(images) if self.onnx_runner else map(self.runner.run, images)
-        return (self.manifest.task.read(each, self.spec, images[0].shape[::-1]) for each in raw)
+        return (self.manifest.task.read(each, self.spec, image_size(images[0])) for each in raw)
+
+    def _as_seen(self, region_image: RegionImage) -> RegionImage:
+        """A grey model on a colour view sees the region in grey."""
+        if region_image.image.ndim == 2 or self.input.needs_colour:
+            return region_image
+        return region_image.with_pixels(as_grey(region_image.image))
 
 
 def open_model(files: ModelFiles, inference: InferenceConfig) -> LoadedModel:

@@ -9,6 +9,7 @@ from station.config import InferenceConfig
 from station.domain import Array, Fault, InputError, Reason
 from station.system import move_to_core
 from station.vision.model_spec import ModelInput
+from station.vision.runtimes.input_encoder import InputEncoder
 from station.vision.runtimes.onnx_graph import operations_before
 from station.vision.runtimes.openvino_engine import OpenVinoEngine, load_openvino
 
@@ -68,11 +69,11 @@ class ModelRunner(Protocol):
     """Whatever can compute a model's outputs: an ONNX file, a PyTorch network or a cache."""
 
     def run(self, image: Array) -> dict[str, Array]:
-        """The outputs for one grey image by name, without their batch axis."""
+        """The outputs for one image by name, without their batch axis."""
 
 
 class OnnxRunner:
-    """Runs one ONNX file on grey images. It raises ValueError for a file whose input is not one image.
+    """Runs one ONNX file on images. It raises ValueError for a file whose input is not one image.
 
     `size` is the input's width and height, if the file fixes them.
     `signature` is the input's name and type, and the outputs' names.
@@ -99,11 +100,11 @@ class OnnxRunner:
                 f"the model takes {found}. Export it again with one uint8 or float image as its only input, as "
                 "(1, channels, height, width) or (1, height, width, channels), with 1 or 3 channels"
             )
-        self._margin = spec.margin or 0
         self.signature = (inputs[0].name, _TYPES[inputs[0].type], *self._outputs)
         self._input, self._takes_batches = inputs[0].name, shape[0] is None
         self.size = (shape[3], shape[2]) if shape[2] and shape[3] else None
-        self._grey_table = _grey_table(_TYPES[inputs[0].type], shape[1] or max(len(spec.mean), len(spec.std)), spec)
+        self.channels = shape[1] or (3 if spec.needs_colour else max(len(spec.mean), len(spec.std)))
+        self._encoder = InputEncoder(_TYPES[inputs[0].type], self.channels, spec)
 
     def run(self, image: Array) -> dict[str, Array]:
         named = zip(self._outputs, self._run([image]), strict=True)
@@ -121,7 +122,7 @@ class OnnxRunner:
     def run_all(self, images: Sequence[Array]) -> Iterator[dict[str, Array]]:
         """Run images of one size, in the largest batches that were prepared."""
         while images:
-            fitting = (n for n, *size in self._engines if n <= len(images) and tuple(size) == images[0].shape)
+            fitting = (n for n, *size in self._engines if n <= len(images) and tuple(size) == images[0].shape[:2])
             if (count := max(fitting, default=1)) == 1:
                 yield self.run(images[0])
             else:
@@ -163,7 +164,7 @@ class OnnxRunner:
 
     def _run(self, images: Sequence[Array]) -> Sequence[Array]:
         try:
-            batch, engine = self.feed(images), self._engines.get((len(images), *images[0].shape))
+            batch, engine = self.feed(images), self._engines.get((len(images), *images[0].shape[:2]))
             if engine:
                 return engine(batch)
             if not self._inference.threads:
@@ -174,23 +175,7 @@ class OnnxRunner:
             raise Fault(Reason.MODEL_FAILED, str(error)) from error
 
     def feed(self, images: Sequence[Array]) -> Array:
-        """Grey images as the file takes them."""
-        if margin := self._margin:
-            images = [np.pad(image, margin, "reflect") for image in images]
-        unchanged = self._grey_table.dtype == np.uint8 and len(self._grey_table) == 1
-        each = [image[None] if unchanged else self._grey_table.take(image, 1) for image in images]
+        """The images as the file takes them."""
+        each = [self._encoder.encode(image) for image in images]
         batch = each[0][None] if len(each) == 1 else np.stack(each)
         return np.ascontiguousarray(np.moveaxis(batch, 1, 3) if self.channels_last else batch)
-
-
-def _grey_table(dtype: str, channels: int, spec: ModelInput) -> Array:
-    """For each channel, the value that stands for each grey level."""
-    greys = np.tile(np.arange(256), (channels, 1))
-    if dtype == "uint8":
-        if (spec.white, spec.mean, spec.std) != (_DEFAULT_INPUT.white, _DEFAULT_INPUT.mean, _DEFAULT_INPUT.std):
-            raise ValueError("the model takes uint8. Remove input.white, input.mean and input.std")
-        return greys.astype(dtype)
-    if not {len(spec.mean), len(spec.std)} <= {1, channels}:
-        raise ValueError(f"input.mean and input.std need one value, or one for each of its channels ({channels})")
-    mean, std = np.array(spec.mean)[:, None], np.array(spec.std)[:, None]
-    return np.asarray((greys * spec.white / 255 - mean) / std, dtype)

@@ -39,7 +39,7 @@ class AppearanceTool(Tool):
         skipped = ignored_cells(image, grid)
         if excused := [defect for defect in region.earlier_defects if self._is_excused(defect, image)]:
             skipped = _cells_of(excused, image, grid) | (False if skipped is None else skipped)
-        differences = self.check.differences(image.grey, skipped)
+        differences = self.check.differences(image.image, skipped)
         if (peak := float(differences.max())) < 1:
             return ToolResult(by_rules=ACCEPTED)
         if not math.isfinite(peak):

@@ -146,6 +146,7 @@ LABELS = {
         "black_level": N_("Black level"),
         "black_left": N_("Black level error"),
         "uneven_percent": N_("Unevenness, %"),
+        "colour_cast_percent": N_("Colour cast, %"),
         "grey": N_("Grey of the card"),
         "exposure_us": NC_("calibration_figure", "Exposure, µs"),
         "exposure_factor": N_("Factor on the recipe's exposure"),

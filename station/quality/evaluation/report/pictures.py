@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.domain import Array, InputError
+from station.domain import Array, InputError, PixelLayout, as_colour, image_size
 from station.quality.evaluation.metrics import EvaluatedImage, outline
 
 Box = tuple[int, int, int, int]
@@ -20,7 +20,7 @@ _MOST_MARKS = 200
 def evaluation_pictures(case: EvaluatedImage, focus: Box | None) -> list[tuple[str, str]]:
     """Captions and data URLs. The close-up comes twice, because an outline hides a small defect."""
     try:
-        frame = case.scored.sample.read()
+        frame = case.scored.sample.read(PixelLayout(colour=True))
     except InputError:
         return []
     whole = (0, 0, frame.shape[1], frame.shape[0])
@@ -49,13 +49,13 @@ def _window(focus: Box, whole: Box) -> Box:
 
 def _scaled(image: Array) -> Array:
     scale = SIDE / max(image.shape)
-    size = [max(1, round(side * scale)) for side in image.shape[::-1]]
+    size = [max(1, round(side * scale)) for side in image_size(image)]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
 
 def _drawn(image: Array, window: Box, case: EvaluatedImage) -> Array:
-    canvas = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
-    scale = np.array(image.shape[::-1]) / window[2:]
+    canvas = as_colour(image).copy()
+    scale = np.array(image_size(image)) / window[2:]
 
     def draw(contours: Sequence[Array], colour: str, thickness: int) -> None:
         lines = [np.round(((contour + 0.5 - window[:2]) * scale - 0.5) * 16).astype(np.int32) for contour in contours]
