@@ -56,6 +56,11 @@ class ViewSettings(Section):
     def layout(self) -> PixelLayout:
         return PixelLayout(self.colour, deep=self.pixel_format.endswith("12"))
 
+    def unused_colour_note(self, fact: str) -> str:
+        """Tells a person that colour is thrown away. `fact` says where the colour is."""
+        remedy = "colour: true" if self.has_colour_camera else "colour: true and a colour pixel_format"
+        return f"{fact}, but view {self.name} is grey, so the colour is not used. To use it, give the view {remedy}."
+
     def pixels_of(self, image: Array) -> Array:
         """The image as this view inspects it. In a grey image, a colour view would miss what it was made to see."""
         if self.colour and image.ndim == 2:

@@ -51,7 +51,11 @@ def check_release(context: StationContext) -> str:
 def _check_recipe(context: StationContext, file: Path, loaded_recipes: list[LoadedRecipe]) -> str:
     loaded_recipe = load_pipeline(context, read_recipe(context, file)).loaded_recipe
     loaded_recipes.append(loaded_recipe)
-    return f"number {loaded_recipe.recipe.number}, checksum {loaded_recipe.checksum}: {loaded_recipe.title}"
+    found = f"number {loaded_recipe.recipe.number}, checksum {loaded_recipe.checksum}: {loaded_recipe.title}"
+    for view in loaded_recipe.recipe.views:
+        if view.has_colour_camera and not view.colour:
+            return f"{found}. {view.unused_colour_note(f'The camera sends {view.pixel_format}')}"
+    return found
 
 
 def _check_numbers(files: list[Path]) -> str:

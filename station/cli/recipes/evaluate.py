@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from station.cli.recipes.inspect import ViewOption, load_view
+from station.cli.recipes.inspect import ViewOption, load_view, print_unused_colour
 from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOption, load_labelled
 from station.cli.shared.options import DeviceOption, JsonOption, RecipeOption
 from station.cli.shared.output import console, print_json
@@ -50,6 +50,7 @@ def evaluate(
         raise InputError(f"--report {report}: the report is a web page, so its name must end in .html")
     labelled = load_labelled(folder, unlabelled, part_pattern)
     samples = labelled.samples if fold is None else _in_fold(labelled.samples, fold)
+    print_unused_colour(loaded_recipe, [sample.image for sample in samples if sample.shows_colour][:1])
     with temporary_bar() as progress:
         task = progress.add_task("Judging", total=len(samples))
         result = evaluate(

@@ -1,6 +1,9 @@
 """The command `station inspect`."""
 
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from rich.text import Text
@@ -18,6 +21,8 @@ from station.domain import InputError
 
 if TYPE_CHECKING:
     from station.recipe import LoadedRecipe
+
+_FILES_CHECKED_FOR_COLOUR = 4
 
 ViewOption = Annotated[str | None, Option(help="The view that the images show, if the recipe has several.")]
 
@@ -42,6 +47,7 @@ def inspect(
             f"{', '.join(unchecked)}: no appearance check yet, so only the other tools inspect. A release adds it",
             stderr=True,
         )
+    print_unused_colour(loaded_recipe, files)
     out, counts = console(), Counter[str]()
     for each in reinspect((PartImages({view: file}) for file in files), opened):
         file, result = each.part.files[view], each.result
@@ -57,6 +63,19 @@ def inspect(
     if not json:
         totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
         out.print(f"Recipe {loaded_recipe.title}: {totals} ({counts['fault']} could not be inspected)")
+
+
+def print_unused_colour(loaded_recipe: "LoadedRecipe", files: Sequence[Path]) -> None:
+    """Say if the recipe's only view throws away the colour of these files. Only a few of them are looked at."""
+    from station.domain import ALL_PIXEL_DATA, Fault, shows_colour
+    from station.system import read_frame
+
+    view = loaded_recipe.recipe.views[0]
+    for file in () if view.colour else files[:: 1 + len(files) // _FILES_CHECKED_FOR_COLOUR]:
+        with suppress(Fault):
+            if shows_colour(read_frame(file, ALL_PIXEL_DATA)):
+                print_lines(view.unused_colour_note("The images have colour"), stderr=True)
+                return
 
 
 def load_view(recipe: str, view: str | None) -> tuple["LoadedRecipe", str]:

@@ -19,12 +19,13 @@ from station.training.anomaly.network import (
     FeatureExtractor,
     MemoryBank,
     ScoreScale,
-    brightness,
     combined_scores,
     means_by,
 )
 from station.training.anomaly.synthetic_defects import draw_synthetic_defects
+from station.training.data.example import channels_first
 from station.training.networks.backbone import Backbone
+from station.training.networks.blocks import brightness
 from station.vision import ModelInput
 from station.vision.decoding import cut_tiles
 from station.vision.findings import Tiles
@@ -102,7 +103,7 @@ def _spread_over_parts(
     chosen: list[int] = []
     pixels = count = 0
     for index in sorted(indices, key=turns.__getitem__):
-        pixels, count = pixels + min(images[index].size, _MAX_PIXELS), count + len(_cut(images[index], tiles))
+        pixels, count = pixels + min(_area(images[index]), _MAX_PIXELS), count + len(_cut(images[index], tiles))
         if len(chosen) >= ENSEMBLE_SIZE and (pixels >= _FIT_PIXELS or count > _FIT_TILES):
             break
         chosen.append(index)
@@ -115,7 +116,11 @@ def _cut(image: Array, tiles: Tiles) -> list[Array]:
 
 
 def _tensor(image: Array) -> Tensor:
-    return torch.tensor(image)[None, None]
+    return torch.tensor(channels_first(image))[None]
+
+
+def _area(image: Array) -> int:
+    return image.shape[0] * image.shape[1]
 
 
 def _extract(
@@ -144,14 +149,14 @@ def _subsample(cells: Tensor, most: int, rng: np.random.Generator) -> Tensor:
 
 def _synthetic_defect_cells(features: FeatureExtractor, tile: Array, rng: np.random.Generator) -> list[Tensor]:
     """Some cells of each defect on one copy. Of a large tile, only a window and its surroundings are looked at."""
-    if tile.size <= _MAX_PIXELS:
+    if _area(tile) <= _MAX_PIXELS:
         painted, places = draw_synthetic_defects(tile, CELL, rng)
         cells = features.cells(_tensor(painted))[0]
     else:
         # The window often lies at a border, and is aligned with the network's coarsest cells.
-        last = np.maximum(np.subtract(tile.shape, _WINDOW), 0)
+        last = np.maximum(np.subtract(tile.shape[:2], _WINDOW), 0)
         start = rng.integers(-_WINDOW // 2, last + _WINDOW).clip(0, last) // (2 * CELL) * (2 * CELL)
-        end, before = np.where(start + 2 * CELL > last, tile.shape, start + _WINDOW), start.clip(max=_SURROUNDINGS)
+        end, before = np.where(start + 2 * CELL > last, tile.shape[:2], start + _WINDOW), start.clip(max=_SURROUNDINGS)
         around = tile[_span(start - before, end + _SURROUNDINGS)].copy()
         around[_span(before, before + end - start)], places = draw_synthetic_defects(tile[_span(start, end)], CELL, rng)
         cells = features.cells(_tensor(around), brightness(_tensor(tile).float()))[0]
@@ -197,7 +202,7 @@ def _classifier_maps(
 ) -> Tensor:
     """The classifier's map of each tile. A large image's features were not all kept, so they are computed again."""
     shown = _cut(good.image, tiles)
-    rows, columns = (side // CELL for side in shown[0].shape)
+    rows, columns = (side // CELL for side in shown[0].shape[:2])
     if len(good.cells) == len(shown) * rows * columns:
         return torch.as_tensor(classifier(good.cells.float().view(len(shown), rows, columns, -1)))
     return torch.cat([classifier(features.cells(_tensor(tile))) for tile in shown])

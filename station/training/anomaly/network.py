@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from station.training.networks.blocks import brightness
+
 CELL = 8
 _OVERVIEW = (256, 256)
 _BORDER_REACHES = (1, 3, 10)
@@ -19,10 +21,6 @@ def _resized(maps: Tensor, size: Sequence[int]) -> Tensor:
 
 def _smoothed(maps: Tensor, side: int) -> Tensor:
     return functional.avg_pool2d(maps, side, 1, side // 2, count_include_pad=False)
-
-
-def brightness(image: Tensor) -> Tensor:
-    return image.mean((2, 3), keepdim=True).clamp(min=1)
 
 
 def _contrast(image: Tensor, mean: Tensor) -> Tensor:
@@ -159,7 +157,7 @@ class ScoreScale:
 
 
 class AnomalyNetwork(nn.Module):
-    """Gives each cell of a uint8 image (1, 1, height, width) a score from 0 to 1, where 0.5 is the edge of normal."""
+    """Gives each cell of an image (1, channels, height, width) a score from 0 to 1, where 0.5 is the edge of normal."""
 
     def __init__(
         self,

@@ -7,6 +7,7 @@ import numpy as np
 from torch import nn
 
 from station.datasets import MarkedDefect
+from station.domain import PixelLayout
 from station.system import ProgressListener
 from station.training.anomaly.fitting import ENSEMBLE_SIZE, anomaly_input, fit_anomaly
 from station.training.anomaly.network import CELL
@@ -47,7 +48,8 @@ def with_suspects(
 
 
 def _suspects(example: TrainingExample, model: nn.Module) -> tuple[MarkedDefect, ...]:
-    tiles, runner = cut_tiles(example.image, anomaly_input(), Tiles()), TorchRunner(model, AnomalyTask())
+    layout = PixelLayout(colour=example.image.ndim == 3, deep=example.image.dtype != np.uint8)
+    tiles, runner = cut_tiles(example.image, anomaly_input(), Tiles()), TorchRunner(model, AnomalyTask(), layout)
     scores = run_tiled(lambda images: map(runner.run, images), tiles)["defect"][0]
     marks = []
     for _ in range(SUSPECTS):

@@ -7,8 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from station.domain import Array
+from station.quality import tinted
+from station.training.data.example import on_all_channels
 
 _SMALL_DEFECTS = 8
+_TINTED_SHARE = 0.4
 _DARK_SHARE = 0.7
 """Holes, cracks and dirt take light away, and most bright specks on good parts are glints."""
 
@@ -27,16 +30,20 @@ def draw_synthetic_defects(image: Array, cell: int, rng: Generator) -> tuple[Arr
     places = []
     for defect in defects:
         cover, look = defect(pixels, rng)
+        if image.ndim == 3 and (chance := rng.random()) < _TINTED_SHARE:
+            # Half of the tinted defects differ from the surface in nothing but their hue.
+            look = tinted(pixels if chance < _TINTED_SHARE / 2 else look.clip(0), _between(0.15, 0.7, rng), rng)
         share = cv2.resize(cover, grid, interpolation=cv2.INTER_AREA)
         if defect is _changed_finish:
             # Either side could pass for good; the step between them cannot.
             share = share * (1 - share)
         shown = share > 0.3 * share.max()
         if shown.any() and not taken[shown].any():
-            pixels += cover * (look - pixels)
+            pixels += on_all_channels(cover, pixels) * (look - pixels)
             taken |= cv2.dilate(shown.astype(np.uint8), np.ones((5, 5), np.uint8))
             places.append(np.flatnonzero(shown))
-    return pixels.clip(0, 255).round().astype(np.uint8), places
+    pixels = pixels.clip(0, 255)
+    return pixels.round().astype(np.uint8) if image.dtype == np.uint8 else pixels, places
 
 
 def _blot(image: Array, rng: Generator) -> tuple[Array, Array]:
@@ -53,7 +60,7 @@ def _line(image: Array, rng: Generator) -> tuple[Array, Array]:
     heading = _along_an_axis(rng) if rng.random() < 0.5 else rng.uniform(0, 2 * np.pi)
     headings = heading + np.cumsum(rng.normal(0, 0.1, steps)) + rng.normal(0, 0.25, steps)
     path = np.cumsum(np.exp(1j * headings)) * _between(40, 160, rng) / steps
-    mask = np.zeros(image.shape, np.uint8)
+    mask = np.zeros(image.shape[:2], np.uint8)
     points = _eighths(path - path[steps // 2] + _somewhere(image, rng))
     cv2.polylines(mask, [points], False, 255, int(rng.choice([1, 1, 1, 2, 3])), cv2.LINE_AA, 3)
     return _soft(mask, 1, rng), image * _gain(0.25, 0.9, rng)
@@ -61,7 +68,7 @@ def _line(image: Array, rng: Generator) -> tuple[Array, Array]:
 
 def _changed_finish(image: Array, rng: Generator) -> tuple[Array, Array]:
     heading = _along_an_axis(rng) + rng.normal(0, 0.25)
-    y, x = (np.arange(side) - side * rng.uniform(0.1, 0.9) for side in image.shape)
+    y, x = (np.arange(side) - side * rng.uniform(0.1, 0.9) for side in image.shape[:2])
     beyond = x * np.cos(heading) + y[:, None] * np.sin(heading) > 0
     return _soft(beyond * np.uint8(255), 2, rng), _refinished(image, rng) * _gain(0, 0.2, rng)
 
@@ -83,14 +90,14 @@ def _patch(image: Array, radius: float, rng: Generator) -> Array:
     outline = radius * rng.uniform(0.6, 1.3, corners) * np.exp(2j * np.pi * np.arange(corners) / corners)
     stretch = _between(1, 1.6, rng)
     outline = (outline.real * stretch + 1j * outline.imag / stretch) * np.exp(1j * rng.uniform(0, np.pi))
-    mask = np.zeros(image.shape, np.uint8)
+    mask = np.zeros(image.shape[:2], np.uint8)
     cv2.fillPoly(mask, [_eighths(outline + _somewhere(image, rng))], 255, cv2.LINE_AA, 3)
     return mask
 
 
 def _somewhere(image: Array, rng: Generator) -> complex:
     """More often than by chance on the border, where parts chip."""
-    y, x = rng.uniform(-0.08, 1.08, 2).clip(0.01, 0.99) * image.shape
+    y, x = rng.uniform(-0.08, 1.08, 2).clip(0.01, 0.99) * image.shape[:2]
     return complex(x, y)
 
 

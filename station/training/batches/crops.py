@@ -19,7 +19,7 @@ from station.training.batches.sampler import (
     random_window,
     vary_lighting,
 )
-from station.training.data.example import TrainingExample
+from station.training.data.example import TrainingExample, on_all_channels
 from station.vision.geometry import shift_and_scale
 
 _ALARM_SHARE = 0.08
@@ -98,7 +98,7 @@ def _paste_defect(
     patch *= (ground[~inside].mean() + 1) / (patch[~inside].mean() + 1)
     softness = random.uniform(1, 3) if inside.sum() > _LARGE_PX else 1.2
     blend = cv2.GaussianBlur(cv2.dilate(inside.astype(np.float32), np.ones((3, 3))), (0, 0), softness)
-    ground[:] = np.clip(ground + blend * random.uniform(0.65, 1) * (patch - ground), 0, 255)
+    ground[:] = np.clip(ground + on_all_channels(blend, patch) * random.uniform(0.65, 1) * (patch - ground), 0, 255)
     left, top = np.add(place, (x, y)).tolist()
     return replace(target, image=image, marks=(*target.marks, replace(mark, box=(left, top, *mark.box[2:]))))
 

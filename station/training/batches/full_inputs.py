@@ -78,7 +78,7 @@ def mosaic(piece: PieceSource, size: tuple[int, int], random: Generator) -> Trai
     """Four pieces that meet at a point."""
     (width, height), (x, y) = size, _share_of(size, 0.25, 0.75, random)
     first = piece((x, y))
-    whole = replace(first, image=np.pad(first.image, ((0, height - y), (0, width - x))))
+    whole = replace(first, image=cv2.copyMakeBorder(first.image, 0, height - y, 0, width - x, cv2.BORDER_CONSTANT))
     for left, top, across, down in ((x, 0, width - x, y), (0, y, x, height - y), (x, y, width - x, height - y)):
         whole = _overlay(whole, piece((across, down)), left, top)
     return whole

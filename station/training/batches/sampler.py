@@ -11,13 +11,13 @@ import numpy as np
 from numpy.random import Generator
 
 from station.datasets import MarkedDefect
-from station.domain import Array
-from station.training.data.example import TrainingExample, without_stray_pixels
+from station.domain import Array, image_size
+from station.training.data.example import TrainingExample, on_all_channels, without_stray_pixels
 from station.vision.geometry import shift_and_scale
 
 SIZE_MULTIPLE = 8
 """The line pads each region to this, so batches come in several sizes and show such padding."""
-
+_WHITE_BALANCE_DRIFT = 0.025
 
 T = TypeVar("T")
 FalseAlarm = tuple[float, int, int]
@@ -81,11 +81,16 @@ def random_window(
 
 
 def vary_lighting(example: TrainingExample, random: Generator) -> TrainingExample:
-    """Change gamma, shading, focus and noise as another day on the line might."""
+    """Change gamma, shading, white balance, focus and noise as another day on the line might."""
     mean, gamma = max(example.mean, 1), np.exp(random.uniform(-0.3, 0.3))
-    lit: Array = cv2.LUT(example.image, (mean * (np.arange(256) / mean) ** gamma).astype(np.float32))
+    if example.image.dtype == np.uint8:
+        lit: Array = cv2.LUT(example.image, (mean * (np.arange(256) / mean) ** gamma).astype(np.float32))
+    else:
+        lit = mean * cv2.pow(example.image.clip(0) / mean, float(gamma))
     shading = np.exp(random.normal(0, 0.07, (3, 3))).astype(np.float32)
-    lit *= cv2.resize(shading, lit.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    lit *= on_all_channels(cv2.resize(shading, image_size(lit), interpolation=cv2.INTER_CUBIC), lit)
+    if lit.ndim == 3:
+        lit *= np.exp(random.normal(0, _WHITE_BALANCE_DRIFT, 3)).astype(np.float32)
     if random.random() < 0.2:
         lit = cv2.GaussianBlur(lit, (0, 0), random.uniform(0.4, 0.9))
     if random.random() < 0.3:

@@ -49,7 +49,7 @@ class WholeRegionSampler(BatchSampler):
 
 
 def needs_montages(examples: Sequence[TrainingExample], scale: float = 1) -> bool:
-    return max(example.image.size for example in examples) * scale**2 > _LARGEST_WHOLE
+    return max(example.area for example in examples) * scale**2 > _LARGEST_WHOLE
 
 
 def classifier_input(examples: Sequence[TrainingExample], scale: float, tile: int, multiple: int) -> ModelInput:
@@ -91,8 +91,8 @@ class MontageSampler(BatchSampler):
         places += [random.random(2) * example.size for _ in range(_ACROSS**2 - len(places))]
         bare = replace(example, marks=(), ignored=())
         windows = [self._window_at(bare, places[n], random) for n in random.permutation(len(places))]
-        image = np.block([windows[n : n + _ACROSS] for n in range(0, len(windows), _ACROSS)])
-        return replace(bare, image=image, dilution=max(1, float(self._tile.prod()) / image.size))
+        image = np.vstack([np.hstack(windows[n : n + _ACROSS]) for n in range(0, len(windows), _ACROSS)])
+        return replace(bare, image=image, dilution=max(1, float(self._tile.prod()) / (_ACROSS * self._window) ** 2))
 
     def _window_at(self, example: TrainingExample, place: Array, random: Generator) -> Array:
         """On the line, the network divides each tile by its own mean, so the window is scaled to match."""

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from station.datasets import MarkedDefect
-from station.domain import Array
+from station.domain import Array, grey_level, image_size
 from station.vision.geometry import shift_and_scale, to_opencv_matrix, transform_points
 
 _MIN_MARK_PX = 16
@@ -18,6 +18,7 @@ _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 class TrainingExample:
     """One labelled region image, or a crop of it, to train on.
 
+    `image` is grey or BGR. It has bytes, or floats from 0 to 255 if it has more depth or its lighting was varied.
     `ignored` covers what the recipe does not inspect. `mean` is the mean grey of the whole region, also in a crop. For
     a montage, `dilution` is how many times larger the tiles will be that the model sees on the line.
     """
@@ -32,7 +33,11 @@ class TrainingExample:
 
     @property
     def size(self) -> Array:
-        return np.array(self.image.shape[::-1])
+        return np.array(image_size(self.image))
+
+    @property
+    def area(self) -> int:
+        return int(self.size.prod())
 
     def warped(self, matrix: Array, size: tuple[int, int], min_visible: float = 0) -> "TrainingExample":
         """The example under this transform. It is padded as on the line, and the padding is marked as ignored."""
@@ -54,6 +59,26 @@ class TrainingExample:
             (0, bottom, width, height - bottom),
         ]
         return [MarkedDefect("", box) for box in boxes if min(box[2:]) > 0]
+
+
+def training_pixels(image: Array) -> Array:
+    """A network takes bytes, or 16-bit pixels as floats from 0 to 255."""
+    return image / np.float32(grey_level(image)) if image.dtype == np.uint16 else image
+
+
+def channels_first(image: Array) -> Array:
+    """The image as a network takes it: (channels, height, width), with red first as in the pretrained weights."""
+    return image[None] if image.ndim == 2 else np.ascontiguousarray(np.moveaxis(image, 2, 0)[::-1])
+
+
+def on_all_channels(layer: Array, image: Array) -> Array:
+    """A layer with one value for each pixel, in the shape in which it can be multiplied with this image."""
+    return layer if image.ndim == 2 else layer[..., None]
+
+
+def mean_level(image: Array) -> float:
+    """The mean of all channels. A network divides each channel by it, which removes the exposure but keeps the hue."""
+    return float(np.mean(cv2.mean(image)[: 1 if image.ndim == 2 else 3]))
 
 
 def transform_marks(

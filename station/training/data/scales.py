@@ -41,7 +41,7 @@ def scale_for_boxes(examples: Sequence[TrainingExample], side: int) -> float:
 
 def scale_for_area(examples: Sequence[TrainingExample], pixels: int) -> float:
     """Large regions shrink towards this area, as far as their defects allow."""
-    usual = float(np.median([example.image.size for example in examples]))
+    usual = float(np.median([example.area for example in examples]))
     return max(min(1, round(math.sqrt(pixels / usual), 3)), scale_for_thin_defects(examples, _THINNEST_BOX_PX))
 
 

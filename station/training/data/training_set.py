@@ -5,14 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
-import cv2
 import numpy as np
 
 from station.datasets import Sample
 from station.datasets.scores import part_key
-from station.domain import Fault, InputError
-from station.recipe import Region
-from station.training.data.example import TrainingExample, mark_from_mask, transform_marks
+from station.domain import GREY_8_BIT, Fault, InputError, PixelLayout, image_size
+from station.recipe import Region, View
+from station.training.data.example import TrainingExample, mark_from_mask, mean_level, training_pixels, transform_marks
 from station.vision import ModelInput
 from station.vision.calibration import ShadingCorrection, require_calibrated_size
 from station.vision.checks import ImageCheckLimits, ImageQuality, check_image
@@ -44,8 +43,13 @@ def build_training_set(
     scratch: Path,
     on_image: Callable[[], None],
     shading: ShadingCorrection | None = None,
+    view: View | None = None,
+    layout: PixelLayout = GREY_8_BIT,
 ) -> TrainingSet:
-    """Cut the region out of each image as the line would. The pixels are kept in a file under `scratch`."""
+    """Cut the region out of each image as the line would. The pixels are kept in a file under `scratch`.
+
+    `layout` is that of the model, which may use less colour or depth than its `view` has.
+    """
     training_set = TrainingSet()
     faults: list[str] = []
     unmarked: list[str] = []
@@ -54,12 +58,12 @@ def build_training_set(
         for sample in samples:
             on_image()
             try:
-                example, quality = _cut(sample, region, task, shading)
+                example, quality = _cut(sample, region, task, shading, view, layout)
             except Fault as fault:
                 faults.append(f"{sample.image.name} ({fault.detail})")
                 continue
             training_set.qualities.append(quality)
-            training_set.sizes.append(example.image.shape[::-1])
+            training_set.sizes.append(image_size(example.image))
             if task.label_shape and not sample.good and not example.marks:
                 unmarked.append(sample.image.name)
             elif sample.good or not task.good_parts_only:
@@ -82,40 +86,47 @@ def _on_disk(examples: Iterable[tuple[Sample, TrainingExample]], scratch: Path) 
     places = []
     with TemporaryFile(dir=scratch) as file:
         for sample, example in examples:
-            places.append((sample, replace(example, image=np.empty(0)), file.tell(), example.image.shape))
-            file.write(example.image.tobytes())
+            image = example.image
+            file.write(bytes(-file.tell() % image.itemsize))
+            places.append((sample, replace(example, image=np.empty(0)), (image.shape, image.dtype, file.tell())))
+            file.write(image.tobytes())
         file.flush()
         pixels = np.asarray(np.memmap(file, np.uint8, "r")) if places else np.empty(0)
     return {
-        sample: replace(example, image=pixels[start : start + shape[0] * shape[1]].reshape(shape))
-        for sample, example, start, shape in places
+        sample: replace(example, image=np.ndarray(shape, dtype, pixels, start))
+        for sample, example, (shape, dtype, start) in places
     }
 
 
 def _resized(example: TrainingExample, spec: ModelInput) -> TrainingExample:
     resized = resize_for_model(example.image, spec)
-    to_model, size = np.linalg.inv(resized.to_region), resized.image.shape[::-1]
+    to_model, size = np.linalg.inv(resized.to_region), image_size(resized.image)
     marks, ignored = transform_marks(example.marks, to_model, size), transform_marks(example.ignored, to_model, size)
     # The network takes the mean of its whole input, with a letterbox's bars.
-    mean = cv2.mean(resized.image)[0] if spec.fit == "letterbox" else example.mean
+    mean = mean_level(resized.image) if spec.fit == "letterbox" else example.mean
     return replace(example, image=resized.image, mean=mean, marks=marks, ignored=ignored)
 
 
 def _cut(
-    sample: Sample, region: Region, task: Task, shading: ShadingCorrection | None
+    sample: Sample,
+    region: Region,
+    task: Task,
+    shading: ShadingCorrection | None,
+    view: View | None,
+    layout: PixelLayout,
 ) -> tuple[TrainingExample, ImageQuality]:
-    frame = sample.read()
+    frame = view.pixels_of(sample.read(view.layout)) if view else sample.read()
     if shading:
         require_calibrated_size(shading.calibration, frame)
     region_image, as_shot = cut_region(frame, region.steps, shading)
     quality = check_image(as_shot, region.gates if "gates" in region.model_fields_set else ImageCheckLimits.widest())
-    image = task.input_image(region_image)
+    image = training_pixels(layout.reduce(task.input_image(region_image)))
     marks = transform_marks(sample.marks, np.linalg.inv(region_image.to_frame), region_image.size)
     ignored = region_image.ignore_mask(region_image.size) > 0
     if area := mark_from_mask("", ignored):
         marks = tuple(mark for mark in marks if not ignored[mark.window][... if mark.mask is None else mark.mask].all())
     example = TrainingExample(
-        image, max(1, cv2.mean(image)[0]), sample.label, part_key(sample), marks, (area,) if area else ()
+        image, max(1, mean_level(image)), sample.label, part_key(sample), marks, (area,) if area else ()
     )
     return example, quality
 

@@ -8,16 +8,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import torch
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, load_from_string
 from torch import nn
 
 from station.config import InferenceConfig, write_yaml
 from station.datasets import Sample
-from station.domain import Array, CheckFailed, InputError, InspectionResult
+from station.domain import (
+    GREY_8_BIT,
+    Array,
+    CheckFailed,
+    InputError,
+    InspectionResult,
+    PixelLayout,
+    as_8_bit,
+    as_colour,
+)
 from station.inspection import OfflineRecipe, PartImages, reinspect
 from station.recipe import LoadedRecipe
-from station.vision.models import MANIFEST_FILE, MODEL_FILE, Manifest, make_reference, reference_pattern
+from station.training.data.example import channels_first, training_pixels
+from station.training.data.layouts import layout_of_input
+from station.vision.models import MANIFEST_FILE, MODEL_FILE, OWN_AUTHOR, Manifest, make_reference, reference_pattern
 from station.vision.runtimes import open_session
 from station.vision.tasks import Task
 
@@ -35,10 +47,20 @@ class TorchRunner:
 
     module: nn.Module
     task: Task
+    layout: PixelLayout = GREY_8_BIT
+
+    @classmethod
+    def of(cls, module: nn.Module, manifest: Manifest) -> "TorchRunner":
+        return cls(module, manifest.task, layout_of_input(manifest.input))
+
+    def feed(self, image: Array) -> torch.Tensor:
+        """The image as the exported file will get it."""
+        pixels = training_pixels(image).astype(np.float32) if self.layout.deep else as_8_bit(image)
+        return torch.tensor(channels_first(as_colour(pixels) if self.layout.colour else pixels))[None]
 
     @torch.no_grad()
     def run(self, image: Array) -> dict[str, Array]:
-        result = self.module(torch.from_numpy(image.copy())[None, None])
+        result = self.module(self.feed(image))
         outputs = result if isinstance(result, tuple) else (result,)
         return {name: output[0].numpy() for name, output in zip(self.task.outputs, outputs, strict=True)}
 
@@ -46,7 +68,7 @@ class TorchRunner:
 def export_model(module: nn.Module, unsealed: Manifest, folder: Path) -> None:
     """Write the ONNX file, and a manifest whose reference output is PyTorch's own."""
     onnx = _onnx(module.eval(), unsealed)
-    reference = make_reference(TorchRunner(module, unsealed.task), unsealed)
+    reference = make_reference(TorchRunner.of(module, unsealed), unsealed)
     sealed = unsealed.model_copy(update={"sha256": hashlib.sha256(onnx).hexdigest(), "reference": reference})
     write_yaml(folder / MANIFEST_FILE, {"format": 1, **sealed.model_dump(mode="json", exclude_unset=True)})
     (folder / MODEL_FILE).write_bytes(onnx)
@@ -67,12 +89,12 @@ def _onnx(module: nn.Module, manifest: Manifest) -> bytes:
     if manifest.task.fixed_output_shapes and not manifest.task.good_parts_only:
         axes = {name: {0: "batch", **axes.get(name, {})} for name in ("image", *names)}
     pattern = reference_pattern(*manifest.input.size or _TRACED_SIZE)
-    file = io.BytesIO()
+    runner, file = TorchRunner.of(module, manifest), io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         # The newer exporter writes this machine's source paths into the file.
         torch.onnx.export(
             module,
-            (torch.from_numpy(pattern)[None, None],),
+            (runner.feed(pattern),),
             file,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=_OPSET,
@@ -80,7 +102,11 @@ def _onnx(module: nn.Module, manifest: Manifest) -> bytes:
             output_names=list(names),
             dynamic_axes={name: axes[name] for name in ("image", *names) if name in axes},
         )
-    return file.getvalue()
+    if not runner.layout.deep:
+        return file.getvalue()
+    model = load_from_string(file.getvalue())
+    helper.set_model_props(model, {"author": OWN_AUTHOR})
+    return bytes(model.SerializeToString())
 
 
 def require_parity(
@@ -88,7 +114,7 @@ def require_parity(
 ) -> float:
     """Compare `module` with its export, which is the recipe's only model. Gives the export's median time in ms."""
     ((name, files),), (view,) = loaded_recipe.models.items(), loaded_recipe.recipe.views
-    torch_network = {name: TorchRunner(module, files.manifest.task)}
+    torch_network = {name: TorchRunner.of(module, files.manifest)}
     original = OfflineRecipe(loaded_recipe, InferenceConfig(), networks=torch_network)
     (region,) = view.regions
     limits = [limit for limit in (region.threshold, region.doubt, *(rule.score for rule in region.rules)) if limit]

@@ -71,7 +71,8 @@ def _comparisons(
         pipeline = Pipeline(_with_size_rules(batch.loaded_recipe), inference)
         for sample in batch.samples:
             try:
-                regions = list(pipeline.measure_defects({loaded_recipe.recipe.views[0].name: Frame(sample.read())}))
+                view = loaded_recipe.recipe.views[0]
+                regions = list(pipeline.measure_defects({view.name: Frame(sample.read(view.layout))}))
             except Fault:
                 regions = []  # The line rejects such an image, so no size rule can pass it.
             for region_image, measured in regions:

@@ -18,12 +18,14 @@ class Backbone:
     pretrained: bool = True
     file: Path | None = None
     depth: int | None = None
+    channels: int = 1
+    """1 for grey images, and 3 for colour."""
 
     def create(self, name: str = MOBILENET) -> nn.Module:
-        """The timm network of that name, for one grey channel."""
+        """The timm network of that name."""
         source = {"file": str(self.file)} if self.file else None
         try:
-            return timm.create_model(name, pretrained=self.pretrained, pretrained_cfg_overlay=source, in_chans=1)
+            return timm.create_model(name, self.pretrained, pretrained_cfg_overlay=source, in_chans=self.channels)
         except Exception as error:  # The hub's client and the weight loaders share no base class.
             page, cause = f"https://huggingface.co/timm/{name}", str(error).strip().partition("\n")[0]
             if self.file:

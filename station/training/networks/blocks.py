@@ -10,6 +10,11 @@ from station.training.networks.backbone import MOBILENET, Backbone
 _CANDIDATES = 1000
 
 
+def brightness(image: Tensor) -> Tensor:
+    """Each image's mean over all of its channels."""
+    return image.mean((1, 2, 3), keepdim=True).clamp(min=1)
+
+
 def conv_block(
     inputs: int, outputs: int, kernel: int = 1, groups: int = 1, *, stride: int = 1, dilation: int = 1
 ) -> nn.Sequential:

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torchvision.ops import box_convert
 
 from station.training.batches.sampler import SIZE_MULTIPLE, BatchSampler, FalseAlarm
-from station.training.data.example import TrainingExample
+from station.training.data.example import TrainingExample, channels_first
 from station.training.data.scales import scale_for_thin_defects
 from station.training.networks.backbone import Backbone
-from station.training.networks.blocks import MobileNetTrunk
+from station.training.networks.blocks import MobileNetTrunk, brightness
 from station.vision import GOOD, ModelInput
 from station.vision.tasks import Task
 
@@ -23,7 +23,7 @@ _MANY_DEFECTIVE = 300
 
 
 class TrainableNetwork(nn.Module, ABC):
-    """A network that takes 8-bit pixels and gives its task's outputs, so that its ONNX file needs no other code."""
+    """A network that takes pixels from 0 to 255 and gives its task's outputs, so its ONNX file needs no other code."""
 
     task: ClassVar[Task]
     title: ClassVar[str]
@@ -40,7 +40,7 @@ class TrainableNetwork(nn.Module, ABC):
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__()
-        self.classes = list(classes)
+        self.classes, self.channels = list(classes), backbone.channels
 
     @property
     def description(self) -> str:
@@ -90,7 +90,7 @@ class TrainableNetwork(nn.Module, ABC):
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         image = image.float()
-        return self.outputs(self.normalised(image, image.mean((2, 3), keepdim=True).clamp(min=1)))
+        return self.outputs(self.normalised(image, brightness(image)))
 
     def tensor(self, values: object, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.as_tensor(np.asarray(values), device=next(self.parameters()).device).to(dtype)
@@ -106,7 +106,7 @@ class TrainableNetwork(nn.Module, ABC):
 
     def images(self, batch: Sequence[TrainingExample]) -> Tensor:
         means = self.tensor([example.mean for example in batch]).view(-1, 1, 1, 1)
-        return self.normalised(self.tensor([example.image for example in batch])[:, None], means)
+        return self.normalised(self.tensor([channels_first(example.image) for example in batch]), means)
 
     def normalised(self, image: Tensor, mean: Tensor) -> Tensor:
         """Scale the pixels by their mean, so that the exposure does not matter."""

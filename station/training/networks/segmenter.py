@@ -13,7 +13,7 @@ from station.training.batches.crops import CropSampler
 from station.training.batches.sampler import FalseAlarm
 from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
-from station.training.networks.blocks import MobileNetTrunk, conv_block, logit_layer, separable, upsample
+from station.training.networks.blocks import MobileNetTrunk, brightness, conv_block, logit_layer, separable, upsample
 from station.training.networks.network import CompactNetwork
 from station.vision.tasks import SegmentationTask
 
@@ -53,9 +53,10 @@ class Segmenter(CompactNetwork):
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         """Looking each pixel up in a table of 256 logarithms takes a third of the time of working out its own."""
-        mean = image.float().mean((2, 3), keepdim=True).clamp(min=1)
-        table = self.normalised(torch.arange(256.0, device=image.device), mean)
-        return self.outputs(table.expand(-1, -1, image.shape[2], -1).gather(3, image.long()))
+        if image.is_floating_point():
+            return super().forward(image)
+        table = self.normalised(torch.arange(256.0, device=image.device), brightness(image.float()))
+        return self.outputs(table.expand(-1, self.channels, image.shape[2], -1).gather(3, image.long()))
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         defect, kinds = self.logits(image)
@@ -90,7 +91,7 @@ class Segmenter(CompactNetwork):
         return functional.pixel_shuffle(self.defect(at4), 2), kinds
 
     def _labels(self, example: TrainingExample) -> Array:
-        labels = np.zeros(example.image.shape, np.uint8)
+        labels = np.zeros(example.image.shape[:2], np.uint8)
         for mark in example.marks:
             mark.paint(labels, self.classes.index(mark.kind) + 1)
         for mark in example.ignored:

@@ -22,16 +22,21 @@ def add_appearance_checks(
 ) -> str:
     """Add a check to each split's exported model. Gives a note on the check of the model that is delivered."""
     good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)[: 2 * MAX_FIT_IMAGES]
+    layout, picture = proposal.view.layout, picture_hash(proposal.region, colour=proposal.view.colour)
+    # The training set has left out a grey image for a colour view, and has said so.
+    good = [sample for sample in good if sample.layout.colour or not layout.colour]
     progress.begin("Fitting the appearance check", len(splits))
     regions = {
-        sample: good_regions(sample.read(), part_key(sample), sample.image.name, proposal.region, proposal.shading)
+        sample: good_regions(
+            sample.read(layout), part_key(sample), sample.image.name, proposal.region, proposal.shading
+        )
         for sample in good
     }
     notes = []
     for split in splits:
         own = [each for sample in good if sample not in split.held_out for each in regions[sample]]
         # A slim copy keeps its original's check, so that the two differ only in the network.
-        if split.teacher and (inherited := split.teacher.files.appearance_for(picture_hash(proposal.region))):
+        if split.teacher and (inherited := split.teacher.files.appearance_for(picture)):
             save_appearance_check(inherited.read(), proposal.region, split.folder)
             notes.append("The appearance check is that of the original model.")
         elif len(own) >= FIT_FOLDS:

@@ -2,17 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import nn
 
-from station.domain import InputError
+from station.domain import GREY_8_BIT, InputError, PixelLayout
 from station.system import ProgressListener
 from station.training.anomaly.fitting import anomaly_input, fit_anomaly
 from station.training.anomaly.suspects import with_suspects
 from station.training.batches.whole_regions import needs_montages
 from station.training.data.example import TrainingExample
+from station.training.data.layouts import input_for_layout
 from station.training.data.training_set import TrainingSet
 from station.training.networks.backbone import MOBILENET
 from station.training.networks.network import TrainableNetwork
@@ -34,7 +35,7 @@ class TrainedNetworks:
     pretrained_name: str | None
 
 
-def manifest_for(plan: TrainingPlan, training_set: TrainingSet) -> Manifest:
+def manifest_for(plan: TrainingPlan, training_set: TrainingSet, layout: PixelLayout = GREY_8_BIT) -> Manifest:
     """The new model's manifest, without the hash and the reference, which the export adds."""
     task, examples = plan.task, list(training_set.examples.values())
     if why := missing_data(task, examples):
@@ -56,6 +57,7 @@ def manifest_for(plan: TrainingPlan, training_set: TrainingSet) -> Manifest:
         spec = plan.network_type.input_at(examples, plan.scale)
     else:
         spec = plan.network_type.usual_input(examples)
+    spec = input_for_layout(spec, layout)
     rendered = all(sample.rendered for sample in training_set.examples)
     return Manifest(task=task, classes=classes, input=spec, trained_on="rendered parts" if rendered else "photographs")
 
@@ -70,10 +72,11 @@ def train_networks(
 ) -> TrainedNetworks:
     """Train one network for each split. `tiles` says how the line will cut a large region."""
     examples, members = list(training_set.examples.values()), [split.members for split in splits]
+    backbone = replace(plan.backbone, channels=3 if manifest.input.needs_colour else 1)
     if plan.task.good_parts_only:
         progress.begin("Fitting", 1)
         images, parts = [example.image for example in examples], [example.part for example in examples]
-        modules = fit_anomaly(images, parts, members, plan.backbone, plan.seed, tiles)
+        modules = fit_anomaly(images, parts, members, backbone, plan.seed, tiles)
         progress.advance()
         return TrainedNetworks(modules, f"a model of good parts' features, seed {plan.seed}", MOBILENET)
 
@@ -81,7 +84,7 @@ def train_networks(
     steps, batch = plan.steps or kind.steps_for(examples), plan.batch or (kind.batch if on_gpu else kind.cpu_batch)
     try:
         if not plan.task.label_shape and needs_montages(examples):
-            subsets = with_suspects(examples, members, plan.backbone, plan.seed, progress)
+            subsets = with_suspects(examples, members, backbone, plan.seed, progress)
         else:
             subsets = [[examples[n] for n in own] for own in members]
         trainers = []
@@ -91,7 +94,7 @@ def train_networks(
             if teacher := split.teacher:
                 network = slim_network_for(teacher.files)(load_compact_network(teacher.files), own, plan.seed)
             else:
-                network = kind(manifest.classes, plan.backbone)
+                network = kind(manifest.classes, backbone)
             settings = (manifest.classes, steps, batch, plan.seed)
             checkpoint = plan.work_folder / f"{_fingerprint(network, own, settings)}.pt"
             trainers.append(Trainer(network, network.sampler(own, batch), steps, plan.seed, checkpoint))

@@ -99,7 +99,7 @@ class Trainer:
         for n in random.permutation(len(examples)).tolist():
             if budget > 0 and not examples[n].marks and (false_alarm := self._network.false_alarm(examples[n])):
                 self._sampler.false_alarms[n] = false_alarm
-                budget -= examples[n].image.size
+                budget -= examples[n].area
 
 
 def training_device() -> torch.device:

@@ -18,11 +18,13 @@ from station.quality.evaluation import (
 )
 from station.recipe import LoadedRecipe
 from station.system import ProgressListener
+from station.training.data.layouts import layout_of_input, layout_to_teach
 from station.training.data.scales import shrinking_notes
 from station.training.data.training_set import build_training_set
 from station.training.export.onnx_export import export_model, require_device, require_parity
 from station.training.export.size_ratios import add_size_ratios
 from station.training.optimise.slim.comparing import SLIM_REMEDY, compare_with_original, require_comparable
+from station.training.proposal.pixel_format import with_layout_of_images
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.training.proposal.rule_transfer import no_higher_than, threshold_notes, transfer_rules
 from station.training.run.appearance import add_appearance_checks
@@ -61,11 +63,23 @@ class _TrainingRun:
     ) -> None:
         self.samples, self.plan, self.progress = samples, plan, progress
         self.notes: list[str] = []
+        proposal, colour_notes = with_layout_of_images(proposal, samples, keeps_model=bool(plan.beside or plan.slim_of))
+        self._note(*colour_notes)
+        layout = (
+            layout_of_input(plan.slim_of.manifest.input) if plan.slim_of else layout_to_teach(proposal.view, samples)
+        )
         progress.begin("Cutting regions", len(samples))
         self.data = data = build_training_set(
-            samples, proposal.region, plan.task, plan.work_folder, progress.advance, proposal.shading
+            samples,
+            proposal.region,
+            plan.task,
+            plan.work_folder,
+            progress.advance,
+            proposal.shading,
+            proposal.view,
+            layout,
         )
-        self.manifest = manifest_for(plan, data)
+        self.manifest = manifest_for(plan, data, layout)
         data.resize(self.manifest.input, plan.work_folder)
         self.rules = transfer_rules(proposal.view, proposal.region, self.manifest)
         self.proposal = proposal.with_image_checks(data.qualities, data.sizes)

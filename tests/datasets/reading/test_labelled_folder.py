@@ -276,15 +276,15 @@ def test_what_parts_csv_overrules_or_leaves_out_is_noted(tmp_path):
     assert unlisted.startswith("2 images are not listed in parts.csv")
 
 
-def test_12_bits_in_16_are_a_problem_unless_another_image_uses_more(tmp_path):
+def test_12_bits_in_16_are_read_and_noted_if_another_image_uses_more(tmp_path):
     twelve = np.minimum(photo().astype(np.uint16) * 17, 4095)
     files = {"good/a.png": twelve, "good/b.tif": np.dstack([twelve // 4] * 3), "good/c.png": photo() // 32}
-    (problem,) = read(tmp_path, files).problems
-    assert "a.png and 1 more: no 16-bit image has a value above 4095" in problem
-    assert "scaled to 16 bits" in problem
+    labelled = read(tmp_path, files)
+    assert (labelled.problems, labelled.notes) == ([], [])
+    assert labelled.samples[0].read().mean() == pytest.approx(twelve.mean() / 16, rel=0.01)
     labelled = read(tmp_path, {"good/d.png": twelve + 1})
     assert labelled.problems == []
-    assert "read as nearly black (2 files)" in labelled.notes[0]
+    assert "4095 is taken as its white (2 files)" in labelled.notes[0]
 
 
 def test_only_a_bare_good_word_drops_a_mark_and_a_note_names_it(tmp_path):

@@ -72,7 +72,7 @@ class PublishedSegmenter(PublishedNetwork):
 
     def truth_maps(self, batch: Sequence[TrainingExample]) -> tuple[Tensor, Tensor]:
         """A map of ones and zeros for each class, and one of the pixels that are not ignored."""
-        layers = np.zeros((len(batch), len(self.classes) + 1, *batch[0].image.shape), np.uint8)
+        layers = np.zeros((len(batch), len(self.classes) + 1, *batch[0].image.shape[:2]), np.uint8)
         for own, example in zip(layers, batch, strict=True):
             for mark in example.marks:
                 mark.paint(own[self.classes.index(mark.kind)], 1)

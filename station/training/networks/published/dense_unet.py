@@ -42,7 +42,7 @@ class DenseUnet(PublishedSegmenter):
         super().__init__(classes, backbone)
         if len(classes) > _MAX_CLASSES:
             raise InputError(f"dense-unet is one network for each class, and takes {_MAX_CLASSES} classes at most")
-        self.nets = nn.ModuleList(_Unet(_WIDTH) for _ in classes)
+        self.nets = nn.ModuleList(_Unet(self.channels, _WIDTH) for _ in classes)
 
     def logits(self, image: Tensor) -> Tensor:
         return torch.cat([net(image) for net in self.nets], 1)
@@ -66,11 +66,11 @@ class DenseUnet(PublishedSegmenter):
 class _Unet(nn.Module):
     """Three poolings. In place of the fourth, hybrid dilation widens the view."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, channels: int, width: int) -> None:
         super().__init__()
         widths = [width, 2 * width, 4 * width, 8 * width]
         attention = CbamModule(width, rd_channels=max(2, width // 8), spatial_kernel_size=1)
-        self.first = nn.Sequential(conv_block(1, width, 3), attention, conv_block(width, width, 3))
+        self.first = nn.Sequential(conv_block(channels, width, 3), attention, conv_block(width, width, 3))
         self.encoder = nn.ModuleList(
             nn.Sequential(conv_block(sum(widths[:n]), widths[n - 1]), _twice(widths[n - 1], widths[n]))
             for n in (1, 2, 3)

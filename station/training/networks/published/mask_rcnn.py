@@ -92,7 +92,7 @@ class MaskRcnn(PublishedNetwork):
         return ImageList(padded, [(height, width)] * len(image)), named
 
     def _target(self, example: TrainingExample) -> dict[str, Tensor]:
-        masks = np.zeros((len(example.marks), *example.image.shape), np.uint8)
+        masks = np.zeros((len(example.marks), *example.image.shape[:2]), np.uint8)
         for mask, mark in zip(masks, example.marks, strict=True):
             mark.paint(mask, 1)
         boxes, kinds = self.truth(example)

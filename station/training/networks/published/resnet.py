@@ -25,7 +25,7 @@ class Resnet(nn.Module):
         self.pretrained_name = f"resnet{min(self.depth, _DEEPEST_PRETRAINED)}.tv_in1k"
         whole = backbone.create(self.pretrained_name)
         if self.depth > _DEEPEST_PRETRAINED:
-            weights, whole = whole.state_dict(), timm.create_model(f"resnet{self.depth}", in_chans=1)
+            weights, whole = whole.state_dict(), timm.create_model(f"resnet{self.depth}", in_chans=backbone.channels)
             whole.load_state_dict(weights, strict=False)
         self.stem = nn.Sequential(*map(whole.get_submodule, ("conv1", "bn1", "act1")))
         self.pool = whole.get_submodule("maxpool") if pooling else nn.Identity()

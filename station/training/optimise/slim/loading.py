@@ -18,7 +18,8 @@ from station.vision.models import ModelFiles, differing_outputs
 def load_compact_network(files: ModelFiles) -> CompactNetwork:
     """Rebuild a model's network. It has no batch norms, because the export merged them into the convolutions."""
     manifest, graph = files.manifest, onnx.load_from_string(files.read()).graph
-    network = slim_network_for(files).original(manifest.classes, Backbone(pretrained=False)).eval()
+    backbone = Backbone(pretrained=False, channels=3 if manifest.input.needs_colour else 1)
+    network = slim_network_for(files).original(manifest.classes, backbone).eval()
     for parent in list(network.modules()):
         for name, child in parent.named_children():
             if isinstance(child, nn.BatchNorm2d):
@@ -42,7 +43,7 @@ def load_compact_network(files: ModelFiles) -> CompactNetwork:
         raise refusal
     for layer, tensors in zip(layers, found, strict=True):
         layer.weight, layer.bias = map(nn.Parameter, tensors)
-    if not manifest.reference or differing_outputs(TorchRunner(network, manifest.task), manifest, manifest.reference):
+    if not manifest.reference or differing_outputs(TorchRunner.of(network, manifest), manifest, manifest.reference):
         raise refusal
     return network.requires_grad_(False)
 
@@ -54,5 +55,5 @@ def _refusal(files: ModelFiles, why: str) -> InputError:
 def _in_running_order(network: CompactNetwork) -> list[nn.Conv2d]:
     ran: list[nn.Conv2d] = []
     with before_each_convolution(network, lambda _name, layer, _inputs: ran.append(layer)):
-        network(torch.zeros(1, 1, 64, 64))
+        network(torch.zeros(1, network.channels, 64, 64))
     return ran

@@ -43,7 +43,7 @@ class SlimNetwork(CompactNetwork):
     """A layer that writes each of the trunk's features, from stride 8 on."""
 
     def __init__(self, teacher: Any, examples: Sequence[TrainingExample], seed: int) -> None:
-        super().__init__(teacher.classes, Backbone(pretrained=False))
+        super().__init__(teacher.classes, Backbone(pretrained=False, channels=teacher.channels))
         images = teacher.images(self.pruning_sampler(examples).batch(np.random.default_rng(seed)))
         pruned, self._kept = prune(teacher, self.cuts, images, self.importance)
         for name, child in pruned.named_children():
