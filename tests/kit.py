@@ -97,6 +97,19 @@ def plate(width=256, height=192, *marks, seed=0):
     return image
 
 
+COLOUR_VIEW = {"pixel_format": "BayerRG8", "colour": True}
+RUST, OIL = (0.55, 0.88, 1.41), (0.85, 1.17, 0.72)
+"""Gains for blue, green and red. Both leave the grey level as it is."""
+
+
+def colour_plate(width=256, height=192, *stains, seed=0):
+    """A neutral plate in BGR, with stains given as x, y, width, height and gains."""
+    image = np.dstack([plate(width, height, seed=seed)] * 3).astype(np.float32)
+    for x, y, across, down, gains in stains:
+        image[y : y + down, x : x + across] *= gains
+    return image.round().astype(np.uint8)
+
+
 def station(*arguments, cwd=None, timeout=300):
     command = [sys.executable, "-m", "station", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=timeout)

@@ -1,4 +1,4 @@
-from .perturbations import defocused as defocused, faded as faded
+from .perturbations import defocused as defocused, faded as faded, tinted as tinted
 from .replay_summary import (
     NOT_REPLAYED_CAUSES as NOT_REPLAYED_CAUSES,
     ChangedPart as ChangedPart,

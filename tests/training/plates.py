@@ -12,7 +12,7 @@ from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.training.run.plan import TrainingPlan
 from station.training.run.training_run import run_training
 from station.vision.tasks.table import task_named
-from tests.kit import plate
+from tests.kit import OIL, RUST, colour_plate, plate
 
 GREYS = {"pit": 10, "burr": 245}
 
@@ -33,6 +33,17 @@ def labelled_plates(folder, form="polygon", count=24):
             (folder / f"{n}.json").write_text(json.dumps(labels))
         rows.append(f"{n}.png,part{n},{label}")
     (folder / "parts.csv").write_text("\n".join(rows))
+    return folder
+
+
+def stained_plates(folder, form="polygon", count=24, level=1):
+    """Oily plates are good and rusty ones are not, although they look the same in grey. `level` 257 gives 16 bits."""
+    labelled_plates(folder, form, count)
+    for n in range(count):
+        box = np.random.default_rng(n).integers((8, 8, 14, 14), (62, 62, 26, 26)).tolist()
+        write_image(folder / f"{n}.png", colour_plate(96, 96, (*box, RUST if n % 3 else OIL), seed=n) * level)
+    for file in (*folder.glob("*.json"), folder / "parts.csv"):
+        file.write_text(file.read_text().replace("pit", "rust").replace("burr", "rust"))
     return folder
 
 

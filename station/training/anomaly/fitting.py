@@ -120,7 +120,7 @@ def _tensor(image: Array) -> Tensor:
 
 
 def _area(image: Array) -> int:
-    return image.shape[0] * image.shape[1]
+    return int(image.shape[0] * image.shape[1])
 
 
 def _extract(

@@ -1,3 +1,4 @@
+from .completion import OWN_AUTHOR as OWN_AUTHOR
 from .loaded_model import (
     LoadedModel as LoadedModel,
     open_model as open_model,

@@ -9,6 +9,7 @@ from station.config.cameras import CameraConfig
 from station.devices.cameras.basler import camera_clock, driver
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.errors import Fault
+from station.domain.pixels import as_8_bit
 from station.domain.reasons import Reason
 from station.recipe.schema import View
 from station.sim.cameras import area_sensor, stream
@@ -54,6 +55,24 @@ class Rig:
 def rig(request):
     with ExitStack() as stack:
         yield Rig(request.param, stack)
+
+
+@pytest.mark.parametrize("family", ["ace_gige", "ace_usb", "ace2"])
+@pytest.mark.parametrize("pixel_format", ["BayerRG12", "RGB8"])
+def test_a_colour_view_switches_the_cameras_processing_off_and_a_grey_view_gets_it_back(family, pixel_format):
+    sim = SimulatedCamera(family, "42", lambda _: np.full((48, 64, 3), (20, 100, 240), np.uint8), (64, 48), colour=True)
+    names = ("BalanceRatio", "BalanceRatioAbs", "LightSourcePreset", "BslLightSourcePreset", "LightSourceSelector")
+
+    def processing():
+        return {sim.sensor.nodes.get(name, "Red" if "Ratio" in name else None) for name in names} - {None}
+
+    with closing(BaslerCamera(CameraConfig(transport="gige", serial="42"), connect=sim.connect)) as camera:
+        at_first = processing()
+        camera.configure(View(**view_of(pixel_format=pixel_format, colour=True)))
+        assert (as_8_bit(camera.shoot(WAIT).image) == (20, 100, 240)).all()
+        assert processing() == {1, "Off"} and sim.sensor.nodes.get("BalanceWhiteAuto") == "Off"
+        camera.configure(View(**view_of(pixel_format=pixel_format)))
+        assert camera.shoot(WAIT).image.ndim == 2 and processing() == at_first != {1, "Off"}
 
 
 def taken(camera, shots):

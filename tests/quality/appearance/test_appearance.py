@@ -21,7 +21,7 @@ from station.recipe.schema import Region
 from station.system.stopwatch import Stopwatch
 from station.vision.appearance.check import AppearanceCheck
 from station.vision.appearance.file import APPEARANCE_FILE
-from tests.kit import plate, region_of, write_recipe
+from tests.kit import OIL, RUST, colour_plate, plate, region_of, write_recipe
 
 WHOLE = Region.model_validate(region_of())
 PIT = (30, 90, 9, 9, 5)
@@ -212,3 +212,15 @@ def test_a_region_of_the_wrong_size_is_rejected_for_its_size(judge):
     (reached,) = result.decision.readings
     assert (result.reason, reached.name, reached.measured) == (9, "width_px", 320) and reached.limit < 320
     assert result.detail.startswith("Rejected: face is 320x128 px, but a good part is ")
+
+
+@pytest.mark.slow
+def test_a_stain_or_a_coating_of_the_same_grey_level_does_not_resemble_good_colour_parts():
+    def coated(seed, *stains):
+        return colour_plate(160, 128, (100, 20, 10, 88, (1.2, 1, 0.8)), *stains, seed=seed)
+
+    check = fitting.fit_appearance_check(regions(coated(n) for n in range(15))).check
+    check = AppearanceCheck.from_bytes(check.to_bytes())
+    assert all(check.differences(coated(100 + n, (0, 0, 160, 128, (0.91, 0.9, 0.89)))).max() < 1 for n in range(20))
+    for stain in ((30, 60, 14, 14, RUST), (60, 20, 14, 14, OIL), (0, 0, 160, 128, (0.88, 1, 1.05))):
+        assert check.differences(coated(200, stain)).max() > 1

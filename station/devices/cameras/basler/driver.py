@@ -52,7 +52,7 @@ class BaslerCamera:
             settings.set_window(self._nodes, self._config, view)
             if view.colour:
                 self._colour_processing.switch_off()
-            self._view = view
+            self._configured_view = view
             self.adjust(view)
             self._acquisition.start()
 
@@ -109,7 +109,11 @@ class BaslerCamera:
         wrapped = None
         try:
             # A scan's strips are copied as they are joined, and other formats as they are converted.
-            if self._view.pixel_format == "Mono8" and not self._family.is_line_scan and self._is_complete(result):
+            if (
+                self._configured_view.pixel_format == "Mono8"
+                and not self._family.is_line_scan
+                and self._is_complete(result)
+            ):
                 wrapped = self._zero_copy.wrap(result)
             return self._unpack(result, wrapped)
         finally:
@@ -127,7 +131,9 @@ class BaslerCamera:
             problem = "the frame arrived without the camera's counters"
         else:
             return GrabbedBuffer(
-                convert_pixels(result.GetArray(), self._view) if wrapped is None else wrapped, *origin, numbers
+                convert_pixels(result.GetArray(), self._configured_view) if wrapped is None else wrapped,
+                *origin,
+                numbers,
             )
         return GrabbedBuffer(Fault(Reason.GRAB_FAILED, problem), *origin)
 
