@@ -20,8 +20,8 @@ def cut_region(
     cut_out = _apply(steps[:cut_end], frame_image(frame, shading, orientation))
     unfiltered = _apply(steps[cut_end:first_filter], cut_out)
     if shading and shading.changes_pixels:
-        return _apply(steps[cut_end:], shading.corrected(cut_out)), unfiltered.image
-    return _apply(steps[max(cut_end, first_filter) :], unfiltered), unfiltered.image
+        return _apply(steps[cut_end:], shading.corrected(cut_out)), unfiltered.grey
+    return _apply(steps[max(cut_end, first_filter) :], unfiltered), unfiltered.grey
 
 
 def frame_image(frame: Array, shading: ShadingCorrection | None = None, orientation: int = 0) -> RegionImage:
