@@ -80,7 +80,7 @@ def check_copies(samples: Sequence[Sample], messages: ReadingMessages) -> None:
     """Refuses copies of one image whose labels contradict each other. Two copies may mark different classes."""
     copies: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
-        copies[sample.full_digest].append(sample)
+        copies[sample.full_digest if sample.shows_colour else sample.digest].append(sample)
     for first, *others in copies.values():
         for other in others:
             if other.label != first.label and (first.good or other.good or not (first.marks or other.marks)):
