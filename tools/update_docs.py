@@ -7,6 +7,7 @@ from pathlib import Path
 
 from station.cli.main import app
 from station.config.station_file import StationConfig
+from station.devices.plc.detail_registers import DETAIL_FIELDS
 from station.devices.plc.registers import register_list
 from station.domain.reasons import Reason
 from station.recipe.schema import Recipe
@@ -56,9 +57,14 @@ def _keys_page(file: str, model: type, guide: str) -> str:
 
 
 def _with_registers(text: str) -> str:
-    """The page, with its table of registers replaced."""
+    """The page, with its two tables of registers replaced."""
     rows = [row for row in register_list(0) if not re.match("result[2-8]", row[3])]
-    new = table(("Address", "Registers", "Writer", "Name", "Meaning"), rows)
+    details = [(field.offset, field.size, field.name, field.meaning) for field in DETAIL_FIELDS]
+    text = _with_table(text, table(("Address", "Registers", "Writer", "Name", "Meaning"), rows))
+    return _with_table(text, table(("Offset", "Registers", "Name", "Meaning"), details))
+
+
+def _with_table(text: str, new: str) -> str:
     header = re.escape(new.partition("\n")[0])
     return re.sub(rf"{header}\n(\|.*\n)*", lambda _: new, text)
 

@@ -14,6 +14,7 @@ from .lights import LightConfig as LightConfig, LightProtocol as LightProtocol, 
 from .mqtt import MqttConfig as MqttConfig
 from .plc_link import (
     LOOPBACK as LOOPBACK,
+    DetailArea as DetailArea,
     LinkConfig as LinkConfig,
     ModbusClientConfig as ModbusClientConfig,
     ModbusConfig as ModbusConfig,

@@ -6,10 +6,34 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from station.config.yaml_file import Section, Text
+from station.domain import DETAIL_SIZE, MAX_POSITIONS
 
 LOOPBACK = IPv4Address("127.0.0.1")
 
 Port = Annotated[int, Field(ge=1, le=65535)]
+
+_ADDRESSES = 2**16
+
+
+class DetailArea(Section):
+    """The registers for the detail blocks, which hold classes, position verdicts, measurements and codes."""
+
+    positions: Annotated[int, Field(ge=0, le=MAX_POSITIONS)]
+    """The most nests or loose parts that any recipe has. Use 0 if each trigger has a single part."""
+    slots: Literal[1, 2, 4, 8] = 8
+    """How many of the last triggers keep their blocks. The area has 120 x `slots` x (`positions` + 1) registers."""
+    address: Annotated[int, Field(ge=184, lt=_ADDRESSES)] = 200
+    """The address of the first register. `base_address` is added to it."""
+
+    @property
+    def size(self) -> int:
+        return DETAIL_SIZE * self.slots * (self.positions + 1)
+
+    def fits(self, base_address: int) -> bool:
+        return base_address + self.address + self.size <= _ADDRESSES
+
+
+_FULL_AREA = DetailArea(positions=MAX_POSITIONS)
 
 
 class ModbusConfig(Section):
@@ -23,6 +47,20 @@ class ModbusConfig(Section):
     """The address of the first register of the PLC's block, counted from 0 as on the wire."""
     window_ms: Annotated[int, Field(ge=5, le=900)] = 50
     """The time window W, in milliseconds. It must be the same as in the PLC's function block."""
+    details: DetailArea | None = None
+    """The registers for the detail blocks. Without this, a server offers the largest area, and a client writes none."""
+
+    @model_validator(mode="after")
+    def _check_details(self) -> Self:
+        if (area := self.details) and not area.fits(self.base_address):
+            last = self.base_address + area.address + area.size - 1
+            remedy = "Use fewer slots or positions, or a lower address"
+            raise ValueError(f"details would end at register {last}, but the last one is {_ADDRESSES - 1}. {remedy}")
+        return self
+
+    @property
+    def detail_area(self) -> DetailArea | None:
+        return self.details or (_FULL_AREA if _FULL_AREA.fits(self.base_address) else None)
 
 
 class ModbusClientConfig(ModbusConfig):
@@ -32,6 +70,11 @@ class ModbusClientConfig(ModbusConfig):
     """The time from the start of one poll to the start of the next, in milliseconds."""
     timeout_ms: Annotated[int, Field(ge=10, le=5000)] = 500
     """How long the PLC may take to reply, in milliseconds. The time on a serial wire is added to it."""
+
+    @property
+    def detail_area(self) -> DetailArea | None:
+        """The registers are the PLC's memory, so the station writes only those that were set aside for it."""
+        return self.details
 
 
 class TcpConfig(ModbusConfig):

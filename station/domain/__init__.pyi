@@ -22,9 +22,12 @@ from .pixels import (
 )
 from .plc_interface import (
     CLOCK_RANGE as CLOCK_RANGE,
+    CODE_BYTES as CODE_BYTES,
+    DETAIL_SIZE as DETAIL_SIZE,
     INTERFACE_VERSION as INTERFACE_VERSION,
     MAX_VALUES as MAX_VALUES,
     NO_CHECK as NO_CHECK,
+    NOT_MEASURED as NOT_MEASURED,
     OTHER_CLASS as OTHER_CLASS,
     REPORT_RANGE as REPORT_RANGE,
     REPORT_RUN as REPORT_RUN,
@@ -32,15 +35,20 @@ from .plc_interface import (
     SERIAL_LENGTH as SERIAL_LENGTH,
     TRIGGER_RANGE as TRIGGER_RANGE,
     VALUE_TOO_HIGH as VALUE_TOO_HIGH,
+    VALUE_TOO_LOW as VALUE_TOO_LOW,
     WORD_ORDER_MARK as WORD_ORDER_MARK,
+    CodeStatus as CodeStatus,
     CommandOutcome as CommandOutcome,
     Notice as Notice,
     PlcBlock as PlcBlock,
     PlcCommand as PlcCommand,
+    PlcDetails as PlcDetails,
     PlcResult as PlcResult,
+    PositionVerdict as PositionVerdict,
     StationBlock as StationBlock,
     StationState as StationState,
     clock_difference as clock_difference,
+    detail_offset as detail_offset,
 )
 from .reasons import Reason as Reason
 from .result import (

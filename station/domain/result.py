@@ -190,6 +190,14 @@ class InspectionResult:
         return next((code.text for code in self.codes if code.is_serial and code.text), "")
 
     @property
+    def deciding_defect(self) -> Defect | None:
+        """The defect that decided the verdict. Two defects can share a box, so the score tells them apart."""
+        if self.decision is None:
+            return None
+        scores = [reading.measured for reading in self.decision.readings[:1]]
+        return max(filter(self.decision.is_by, self.defects), key=lambda defect: defect.score in scores, default=None)
+
+    @property
     def severity(self) -> tuple[int, bool, bool]:
         """Orders results. From the top: a fault, a reject, an empty nest, a rework, a doubt, and an accept."""
         rank = (Verdict.ACCEPT, Verdict.REWORK, Verdict.REJECT).index(self.verdict)

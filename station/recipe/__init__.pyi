@@ -31,6 +31,7 @@ from .loading import (
     station_folder_for as station_folder_for,
     views_share_correction as views_share_correction,
 )
+from .plc_outputs import PlcOutputs as PlcOutputs
 from .rule_checks import rule_problems as rule_problems
 from .schema import (
     MAX_DEADLINE_MS as MAX_DEADLINE_MS,

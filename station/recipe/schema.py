@@ -164,7 +164,7 @@ class StopLimits(Section):
     reject_rate: RejectRate | None = None
     """The line stops if too many of the latest parts are rejected."""
     max_reworks: Annotated[int, Field(ge=1, le=100)] | None = None
-    """A part ID that has gone to rework this often is rejected instead."""
+    """A part that has gone to rework this often is rejected instead. Its serial from a code or its part ID names it."""
 
 
 class MasterPart(Section):
@@ -236,6 +236,11 @@ class Recipe(Section):
     def nest_names(self) -> tuple[str, ...]:
         """The names of the tray's nests, in the order of their position numbers. A recipe without a tray has none."""
         return tuple(dict.fromkeys(nest.name for view in self.views if view.nests for nest in view.nests.places))
+
+    @property
+    def has_plc_details(self) -> bool:
+        """Whether the PLC gets detail blocks with each verdict."""
+        return self.plc is not None or self.max_positions > 0
 
     @property
     def max_positions(self) -> int:

@@ -17,6 +17,7 @@ def require_recipe_fits_station(loaded_recipe: LoadedRecipe, config: StationConf
         loaded_recipe,
         *_shot_problems(loaded_recipe.with_calibrated_exposures, config),
         *_model_problems(loaded_recipe, config),
+        *_detail_problems(loaded_recipe.recipe, config),
     )
 
 
@@ -44,6 +45,18 @@ def _model_problems(loaded_recipe: LoadedRecipe, config: StationConfig) -> Itera
     for name in (name for region in regions for name in region.models):
         if not (files := loaded_recipe.models[name]).manifest.reference:
             yield f"model {name} is not sealed, as a real camera needs. Run: station model seal {files.onnx.parent}"
+
+
+def _detail_problems(recipe: Recipe, config: StationConfig) -> Iterator[str]:
+    """Without the key `plc`, several parts can run with a PLC that reads only the verdict of the whole trigger."""
+    area, needed = config.plc.detail_area, recipe.max_positions
+    if area is None and recipe.plc:
+        yield (
+            "its key plc needs registers for the detail blocks, but the station has none. Set them aside in the PLC, "
+            f"and name them in the station file, for example with plc.details: {{positions: {needed}, slots: 2}}"
+        )
+    elif area and area.positions < needed:
+        yield f"it has up to {needed} positions, but plc.details.positions in the station file is {area.positions}"
 
 
 def _timing_problems(recipe: Recipe, config: StationConfig) -> Iterator[str]:

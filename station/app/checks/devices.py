@@ -6,7 +6,7 @@ from contextlib import closing
 from station.config import InferenceConfig, StationContext, TcpServerConfig
 from station.devices.cameras import CameraNotFound, open_camera
 from station.devices.lights import open_light
-from station.devices.plc import check_plc_link, link_cycle_ms
+from station.devices.plc import check_plc_link, details_ms, link_cycle_ms
 from station.domain import Fault, InputError
 from station.inspection import open_prepared
 from station.recipe import MAX_WINDOW_SHARE, SHIPPED_FOLDER, LoadedRecipe, load_recipe
@@ -70,12 +70,22 @@ def check_link(context: StationContext) -> str:
     return asyncio.run(check_plc_link(context.config.plc))
 
 
-def check_part_rate(context: StationContext) -> str:
-    window_ms, link_ms = context.config.plc.window_ms, link_cycle_ms(context.config.plc)
+def check_part_rate(context: StationContext, loaded_recipes: list[LoadedRecipe]) -> str:
+    link, window_ms = context.config.plc, context.config.plc.window_ms
+    detailed = [each for each in loaded_recipes if link.detail_area and each.recipe.has_plc_details]
+    link_ms = link_cycle_ms(link, with_details=bool(detailed))
     rate = f"{1000 * MAX_WINDOW_SHARE / max(window_ms, link_ms):.1f} parts a second"
     if link_ms > window_ms:
         raise InputError(
-            f"the link takes {link_ms:.0f} ms, over plc.window_ms of {window_ms}, so the PLC would refuse every "
-            f"result. Use a faster link, or raise plc.window_ms and the PLC's W. That allows at most {rate}"
+            f"the link takes {link_ms:.0f} ms{' with a detail block' if detailed else ''}, over plc.window_ms of "
+            f"{window_ms}, so the PLC would refuse every result. Use a faster link, or raise plc.window_ms and the "
+            f"PLC's W. That allows at most {rate}"
         )
-    return f"plc.window_ms of {window_ms} allows at most {rate}"
+    notes = [f"plc.window_ms of {window_ms} allows at most {rate}"]
+    for each in detailed:
+        blocks_ms, interval_ms = details_ms(link, 1 + each.recipe.max_positions), each.recipe.interval_ms
+        note = f"The detail blocks of recipe {each.name} take up to {blocks_ms:.0f} ms for each trigger"
+        if interval_ms and blocks_ms > interval_ms:
+            raise InputError(f"{note}, but its interval_ms is {interval_ms}. Use a faster link, or fewer positions")
+        notes += [note] if blocks_ms else []
+    return ". ".join(notes)

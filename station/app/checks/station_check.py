@@ -27,8 +27,12 @@ def check_station(path: Path, on_running: Callable[[], None] = lambda: None) -> 
     is_running, status = _detect_running_station(context)
     if is_running:
         on_running()
-    yield from _check_running_station(context, status) if is_running else _check_stopped_station(context)
-    yield run_check("part rate", check_part_rate, context)
+    loaded_recipes: list[LoadedRecipe] = []
+    if is_running:
+        yield from _check_running_station(context, status, loaded_recipes)
+    else:
+        yield from _check_stopped_station(context, loaded_recipes)
+    yield run_check("part rate", check_part_rate, context, loaded_recipes)
     yield from check_services(context, is_running=is_running)
 
 
@@ -41,10 +45,9 @@ def _detect_running_station(context: StationContext) -> tuple[bool, LineStatus |
     return status is not None or is_station_running(context), status
 
 
-def _check_stopped_station(context: StationContext) -> Iterator[StationCheckResult]:
+def _check_stopped_station(context: StationContext, loaded_recipes: list[LoadedRecipe]) -> Iterator[StationCheckResult]:
     inference = run_check("inference", check_inference, context.config.inference)
     yield inference
-    loaded_recipes: list[LoadedRecipe] = []
     recipe_context = _on_cpu(context, context.config.inference.threads) if inference.problems else context
     yield from check_recipes(recipe_context, loaded_recipes)
     for name in context.config.cameras:
@@ -58,7 +61,9 @@ def _check_stopped_station(context: StationContext) -> Iterator[StationCheckResu
         yield run_check("release", check_release, context)
 
 
-def _check_running_station(context: StationContext, status: LineStatus | None) -> Iterator[StationCheckResult]:
+def _check_running_station(
+    context: StationContext, status: LineStatus | None, loaded_recipes: list[LoadedRecipe]
+) -> Iterator[StationCheckResult]:
     not_tested = "so its devices, ports and GPU are left alone. Stop it to test them against these files"
     if status is None:
         problem = f"may be running, {not_tested}. The line does not answer"
@@ -70,7 +75,7 @@ def _check_running_station(context: StationContext, status: LineStatus | None) -
             subject = {"link": "PLC link", "records": "records"}.get(device.kind, f"{device.kind} {device.name}")
             problems = (f"{device.detail}. {device.fault.remedy}",) if device.fault else ()
             yield StationCheckResult(subject, "" if problems else "the line reports no fault", problems)
-    yield from check_recipes(_on_cpu(context, threads=1), [])
+    yield from check_recipes(_on_cpu(context, threads=1), loaded_recipes)
     yield from check_data_in_use(context)
     yield check_disk(context)
 

@@ -13,7 +13,10 @@ from station.devices.plc.modbus.tcp import TcpClientTransport, TcpServerLink, ch
 from station.domain import InputError
 
 _PORT = "Check that the adapter is plugged in, that this user may open it, and that no other program uses it."
-_REGISTERS = "The PLC must answer to this unit ID, and have holding registers for both blocks at base_address."
+_REGISTERS = (
+    "The PLC must answer to this unit ID, and have holding registers for both blocks at base_address, and for the area"
+    " that plc.details names."
+)
 
 
 @dataclass(frozen=True)

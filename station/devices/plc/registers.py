@@ -40,7 +40,7 @@ class RegisterField:
         return slice(self.offset, self.offset + self.size)
 
 
-def _codes(codes: type[IntEnum]) -> str:
+def describe_codes(codes: type[IntEnum]) -> str:
     return ", ".join(f"{code.value} {code.name.lower().replace('_', ' ')}" for code in codes)
 
 
@@ -56,7 +56,7 @@ PLC_FIELDS = (
         " parts. The station echoes it in plc_clock, and ignores a request whose clock is older than the last one."),
     RegisterField("command_number", 6, 1, "Change this number to start a command."
         " Write command and argument in the same request, and only while the station is armed."),
-    RegisterField("command", 7, 1, f"Write the command's code: {_codes(PlcCommand)}."),
+    RegisterField("command", 7, 1, f"Write the command's code: {describe_codes(PlcCommand)}."),
     RegisterField("argument", 8, 1, "For change recipe, write the recipe's number. For calibrate, write the step:"
         " 1 dark, 2 flat, 3 exposure, 4 scale, plus 10 for each view after the first. Other commands ignore it."),
     RegisterField("refusal", 9, 1, "This register is optional. If the PLC rejects a part by its own rules, write"
@@ -77,7 +77,7 @@ STATION_FIELDS = (
         " Ignore the whole block if this is older than the time window W (plc.window_ms)."),
     RegisterField("clock", 6, 2, "This is the station's own millisecond counter. Compare it only with exposure_clock."),
     RegisterField("heartbeat", 8, 1, "This changes every 100 ms. It stops if a camera or the inspection hangs."),
-    RegisterField("state", 9, 1, f"This is the station's state: {_codes(StationState)}."
+    RegisterField("state", 9, 1, f"This is the station's state: {describe_codes(StationState)}."
         " Treat an unknown code as not ready."),
     RegisterField("ready", 10, 1, "This is 1 while the station would inspect a triggered part, or capture its images"
         " for training. Otherwise it is 0. In a master check it is 0, but the master parts must still be triggered."),
@@ -89,15 +89,16 @@ STATION_FIELDS = (
         " after 65535, so test only for equality."),
     RegisterField("checksum", 14, 2, "This changes when the active recipe, its models or its calibration change."),
     RegisterField("command_number", 16, 1, "This echoes the PLC's command number."),
-    RegisterField("outcome", 17, 1, f"This is the outcome of the echoed command: {_codes(CommandOutcome)}."
+    RegisterField("outcome", 17, 1, f"This is the outcome of the echoed command: {describe_codes(CommandOutcome)}."
         " A command that is sent while the station is not armed is not run, and fails."),
     RegisterField("check_in", 18, 1, f"This is the time until the next master check, in seconds, up to {NO_CHECK - 1}."
         f" It is 0 when the check is due, and {NO_CHECK} if the recipe has no master parts."),
-    RegisterField("notice", 19, 1, f"This warns that ready will go to 0 if nobody acts: {_codes(Notice)}."),
+    RegisterField("notice", 19, 1, f"This warns that ready will go to 0 if nobody acts: {describe_codes(Notice)}."),
 )
 RESULT_FIELDS = (
     RegisterField("trigger", 0, 1, "This is the part's trigger number. Result 1 is the newest result."),
-    RegisterField("verdict", 1, 1, f"This is the verdict: {_codes(Verdict)}. With 0, this slot holds no result."),
+    RegisterField("verdict", 1, 1, f"This is the verdict: {describe_codes(Verdict)}."
+        " With 0, this slot holds no result."),
     RegisterField("part_id", 2, 2, "This is the part ID that the PLC wrote with the trigger number."),
     RegisterField("reason", 4, 1, "This is the reason code. A code of 100 or more is a station fault, not a bad part."),
     RegisterField("recipe", 5, 1, "This is the number of the recipe with which the part was inspected."),

@@ -15,7 +15,7 @@ from station.line.tracking.readiness import Readiness, ReadinessListener, Releas
 from station.line.tracking.stops import ReworkCounter
 from station.line.tracking.wired_triggers import AnnouncedTrigger, WiredTriggerMatcher
 from station.recipe import LoadedRecipe
-from station.store.records import RecordGap, RetainedState
+from station.store.records import PartName, RecordGap, RetainedState
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +26,14 @@ _STORE_FAULTS = (Reason.STORE_FAILED, Reason.STORE_STALLED, Reason.RECORDS_DAMAG
 class LineSetup:
     """What the line's logic starts from.
 
-    `verdicts` are the last verdicts that were sent, with their part IDs. `counted` are the last verdicts that count
+    `verdicts` are the last verdicts that were sent, with their parts' names. `counted` are the last verdicts that count
     towards a stop. Both begin with the oldest.
     """
 
     memory: RetainedState
     window_ms: float
     wired_cameras: Sequence[str] = ()
-    verdicts: Sequence[tuple[int, Verdict]] = ()
+    verdicts: Sequence[tuple[PartName, Verdict]] = ()
     release_status: ReleaseStatus = field(default_factory=ReleaseStatus)
     time_of_day: Callable[[], float] = time.time
     counted: Sequence[tuple[Verdict, Reason]] = ()
@@ -132,10 +132,10 @@ class LineController:
     def _track(self, event: events.TrackerEvent) -> list[Action]:
         """Pass an event to the tracker. The verdict of each part that it finishes is sent and counted here."""
         actions = self.tracker.handle(event, self.clock())
-        for part in [action.part for action in actions if isinstance(action, FinishPart)]:
-            actions += self.handshake.send_result(part)
-            self._reworks.add(part.identity.part_id, part.finished.verdict)
-            self.readiness.count_part(part)
+        for finished in [action for action in actions if isinstance(action, FinishPart)]:
+            actions += self.handshake.send_result(finished.part, finished.record)
+            self._reworks.add_record(finished.record)
+            self.readiness.count_part(finished.part, finished.record)
         self.handshake.update_exposed()
         return actions
 
@@ -145,7 +145,7 @@ class LineController:
         if part is None or part.purpose != "production":
             return event
         result = self.readiness.drift.review(event.result)
-        result = self._reworks.review(part.identity.part_id, result, part.loaded_recipe.recipe.stops)
+        result = self._reworks.review(part.identity.part_id, result, part.loaded_recipe.recipe)
         return events.PartInspected(part.number, result, event.timings)
 
     def _match_wired(self, camera: str, arrival: AnnouncedTrigger | CameraFrames) -> list[Action]:

@@ -2,7 +2,8 @@
 
     WaitingForFrames -> WaitingForResult -> WaitingForCommit -> WaitingForLights -> Finished
 
-A reject, a fault or the deadline leads from any state straight to `Finished`. Only `PartTracker` changes the state.
+A reject, a fault or the deadline leads from any state straight to `Finished`. A rejected tray that holds good
+parts goes the whole way, as an accept does. Only `PartTracker` changes the state.
 """
 
 from collections.abc import Mapping

@@ -151,8 +151,12 @@ class PartTracker:
 
 
 def _needs_commit(part: Part, result: InspectionResult) -> bool:
-    """A reject in production need not wait for the disk. Other parts' records serve as proof, so they do."""
-    return result.verdict != Verdict.REJECT or part.purpose != "production"
+    """A reject in production need not wait for the disk, unless one of its positions is not a plain reject.
+
+    The records of master parts and captures serve as proof, so they always wait.
+    """
+    has_other_positions = any(each.is_empty or each.result.verdict != Verdict.REJECT for each in result.positions)
+    return result.verdict != Verdict.REJECT or has_other_positions or part.purpose != "production"
 
 
 def _is_late(part: Part, now_ms: float) -> bool:

@@ -12,6 +12,7 @@ from station.domain import (
     Fault,
     PlcBlock,
     PlcCommand,
+    PlcDetails,
     PlcResult,
     Reason,
     StationBlock,
@@ -21,9 +22,10 @@ from station.domain import (
 )
 from station.line.tracking.events import CommandFinished, PartTriggered, RunChanged, RunCommand, WriteRecord
 from station.line.tracking.part import Part, PartIdentity, WaitingForFrames
+from station.line.tracking.plc_details import detail_blocks
 from station.line.tracking.plc_refusals import PlcRefusalReader
 from station.line.tracking.readiness import Readiness
-from station.store.records import RecordGap
+from station.store.records import PartRecord, RecordGap
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +49,7 @@ class PlcHandshake:
         self._last_block_ms: float | None = None
         self._disarm_fault: Fault | None = None
         self._results: tuple[PlcResult, ...] = ()
+        self._details: tuple[PlcDetails, ...] = ()
         self._unexposed: deque[Part] = deque()
         self._last_exposed = 0
         self._command_count = 0
@@ -82,7 +85,7 @@ class PlcHandshake:
         while self._unexposed and not isinstance(self._unexposed[0].state, WaitingForFrames):
             self._last_exposed = self._unexposed.popleft().identity.trigger
 
-    def send_result(self, part: Part) -> list[WriteRecord]:
+    def send_result(self, part: Part, record: PartRecord) -> list[WriteRecord]:
         """Put a finished part's verdict into the result registers. Returns a refusal that has waited for the part."""
         sent, identity = part.finished, part.identity
         if sent.verdict != Verdict.NONE and self._is_of_armed_run(part):
@@ -90,6 +93,8 @@ class PlcHandshake:
             recipe = part.loaded_recipe.recipe.number
             result = PlcResult(identity.trigger, sent.verdict, identity.part_id, sent.reason, recipe, exposed)
             self._results = (result, *self._results[: RESULTS_SHOWN - 1])
+            kept = (each for each in self._details if (each.trigger - identity.trigger) % RESULTS_SHOWN)
+            self._details = (*kept, *detail_blocks(record, result))
         return self._refusals.finish_part(identity)
 
     def finish_command(self, event: CommandFinished) -> None:
@@ -100,7 +105,7 @@ class PlcHandshake:
     def disarm(self, fault: Fault | None = None) -> None:
         """Echo run 0 until the PLC arms the station with a new number. `fault` is shown until then."""
         self.armed_run, self._disarm_fault = 0, fault
-        self._results, self._last_exposed = (), 0
+        self._results, self._details, self._last_exposed = (), (), 0
         self._unexposed.clear()
 
     def update_heartbeat(self, now_ms: float) -> None:
@@ -138,6 +143,7 @@ class PlcHandshake:
             check_in=NO_CHECK if seconds_left is None else min(seconds_left, NO_CHECK - 1),
             notice=readiness.notice()[0],
             results=self._results,
+            details=self._details,
         )
 
     def _is_stale(self, block: PlcBlock, now_ms: float) -> bool:

@@ -21,7 +21,7 @@ from station.line.tracking.part import Part
 from station.line.tracking.retained_memory import RetainedMemory
 from station.line.tracking.stops import RejectCounter
 from station.recipe import DriftLimit, LoadedRecipe
-from station.store.records import PartPurpose, RetainedState
+from station.store.records import PartPurpose, PartRecord, RetainedState
 
 log = logging.getLogger(__name__)
 
@@ -195,7 +195,7 @@ class Readiness:
         self.capture = None
         self.memory.update(capture="")
 
-    def count_part(self, part: Part) -> None:
+    def count_part(self, part: Part, record: PartRecord) -> None:
         """Count a finished part towards the master check, or towards the drift limits and the stops."""
         finished = part.finished
         if part.purpose == "master":
@@ -203,7 +203,10 @@ class Readiness:
         elif part.purpose == "production" and finished.verdict != Verdict.NONE:
             if (drift := self.drift.add(finished.result)) and drift.stop:
                 self.stop(Reason.DRIFT, drift.detail)
-            self._count_verdict(finished.verdict, finished.reason, part.loaded_recipe)
+            # Each position counts as a part. An empty nest does not, or a tray that is half full would stop the line.
+            for each in record.parts:
+                if each.result.reason != Reason.EMPTY_NEST:
+                    self._count_verdict(each.sent, each.sent_reason, part.loaded_recipe)
             if self._clock() - self._drift_saved_ms > _SAVE_DRIFT_EVERY_MS:
                 self.save_drift()
 

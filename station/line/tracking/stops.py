@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from station.domain import InspectionResult, ReachedLimit, Reason, Verdict
-from station.recipe import StopLimits
+from station.recipe import Recipe, StopLimits
+from station.store.records import PartName, PartRecord, part_name
 
 REMEMBERED_IDS = 100_000
 
@@ -41,28 +42,46 @@ class RejectCounter:
 
 
 class ReworkCounter:
-    """Counts how often each part ID has gone to rework since it was last accepted. ID 0 means that there is no ID."""
+    """Counts how often each part has gone to rework since it was last accepted. A part with the name 0 is left out."""
 
-    def __init__(self, history: Iterable[tuple[int, Verdict]] = ()) -> None:
-        self._counts: dict[int, int] = {}
-        for part_id, verdict in history:
-            self.add(part_id, verdict)
+    def __init__(self, history: Iterable[tuple[PartName, Verdict]] = ()) -> None:
+        self._counts: dict[PartName, int] = {}
+        for name, verdict in history:
+            self._add(name, verdict)
 
-    def add(self, part_id: int, verdict: Verdict) -> None:
+    def add_record(self, record: PartRecord) -> None:
+        for number, part in enumerate(record.parts, 1):
+            nest = number if record.result.positions else 0
+            self._add(part_name(record.part_id, nest, part.result.serial), part.sent)
+
+    def review(self, part_id: int, result: InspectionResult, recipe: Recipe) -> InspectionResult:
+        """The result, with a reject in the place of each rework that would be one too many."""
+        if (limit := recipe.stops.max_reworks) is None:
+            return result
+        if not result.positions:
+            return self._limited(part_name(part_id, 0, result.serial), result, limit)
+        # Loose parts have no fixed places, so only a serial can name them.
+        tray_id = part_id if recipe.nest_names else 0
+        positions = [
+            replace(each, result=self._limited(part_name(tray_id, each.number, each.result.serial), each.result, limit))
+            for each in result.positions
+        ]
+        is_changed = any(position.result.reason == Reason.REWORK_LIMIT for position in positions)
+        return InspectionResult.of_positions(positions) if is_changed else result
+
+    def _add(self, name: PartName, verdict: Verdict) -> None:
         if verdict == Verdict.ACCEPT:
-            self._counts.pop(part_id, None)
-        elif verdict == Verdict.REWORK and part_id:
-            self._counts[part_id] = self._counts.pop(part_id, 0) + 1
+            self._counts.pop(name, None)
+        elif verdict == Verdict.REWORK and name:
+            self._counts[name] = self._counts.pop(name, 0) + 1
             if len(self._counts) > REMEMBERED_IDS:
                 del self._counts[next(iter(self._counts))]
 
-    def review(self, part_id: int, result: InspectionResult, stops: StopLimits) -> InspectionResult:
-        count = self._counts.get(part_id, 0)
-        if result.verdict != Verdict.REWORK or stops.max_reworks is None or count < stops.max_reworks:
+    def _limited(self, name: PartName, result: InspectionResult, limit: int) -> InspectionResult:
+        count = self._counts.get(name, 0)
+        if result.verdict != Verdict.REWORK or count < limit:
             return result
         detail = f"The part was already sent to rework {count} times. {result.detail}"
         if decision := result.decision:
-            decision = replace(
-                decision, readings=(*decision.readings, ReachedLimit("max_reworks", count, stops.max_reworks))
-            )
+            decision = replace(decision, readings=(*decision.readings, ReachedLimit("max_reworks", count, limit)))
         return replace(result, verdict=Verdict.REJECT, reason=Reason.REWORK_LIMIT, detail=detail, decision=decision)

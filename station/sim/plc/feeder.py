@@ -7,7 +7,18 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from station.config import TcpServerConfig
-from station.domain import Notice, Reason, StationBlock, Verdict
+from station.domain import (
+    NOT_MEASURED,
+    RESULTS_SHOWN,
+    CodeStatus,
+    Notice,
+    PlcDetails,
+    PositionVerdict,
+    Reason,
+    StationBlock,
+    Verdict,
+    detail_offset,
+)
 from station.sim.plc.function_block import PlcPart, PlcRejectCause, SimulatedPlc
 from station.sim.plc.modbus_client import PlcModbusClient
 from station.system import now_ms
@@ -21,7 +32,10 @@ _WINDOW_MS = 400
 
 @dataclass(frozen=True)
 class PlcPartResult:
-    """Holds what the PLC learned about one part. Without a valid result, `reason` and `latency_ms` are None."""
+    """Holds what the PLC learned about one part. Without a valid result, `reason` and `latency_ms` are None.
+
+    `details` has the detail blocks from position 0 on, if the recipe sends any.
+    """
 
     part_id: int
     name: str
@@ -30,6 +44,7 @@ class PlcPartResult:
     latency_ms: float | None
     master: bool = False
     notice: Notice = Notice.NONE
+    details: tuple[PlcDetails, ...] = ()
 
     @property
     def is_fault(self) -> bool:
@@ -44,7 +59,24 @@ class PlcPartResult:
             "fault": self.is_fault,
             "latency_ms": self.latency_ms and round(self.latency_ms, 2),
             "notice": self.notice.name.lower() if self.notice else None,
+            "details": [_details_as_json(block) for block in self.details],
         }
+
+
+def _details_as_json(block: PlcDetails) -> dict[str, object]:
+    """The values are the whole numbers in the registers, up to the last one that was measured."""
+    values = [None if value == NOT_MEASURED else value for value in block.values]
+    while values and values[-1] is None:
+        values.pop()
+    return {
+        "position": block.position,
+        "verdict": PositionVerdict(block.verdict).name.lower(),
+        "reason": Reason(block.reason).slug,
+        "class": block.defect_class,
+        "values": values,
+        "code_status": CodeStatus(block.code_status).name.lower(),
+        "code": block.code.decode(errors="replace"),
+    }
 
 
 class _PlcWithoutBelt(SimulatedPlc):
@@ -81,7 +113,15 @@ class PlcFeeder:
             return PlcPartResult(part_id, name, part.gate, None, None, master)
         self._latencies.append(now_ms() - started_ms)
         reason, notice = Reason(part.result.reason), Notice(self.status.notice)
-        return PlcPartResult(part_id, name, part.gate, reason, self._latencies[-1], master, notice)
+        gate, details = part.gate, await self._read_details(part)
+        return PlcPartResult(part_id, name, gate, reason, self._latencies[-1], master, notice, details)
+
+    async def _read_details(self, part: PlcPart) -> tuple[PlcDetails, ...]:
+        """This PLC does not know which recipes send details. A server has them ready together with the result."""
+        while block := await self._client.read_details(detail_offset(RESULTS_SHOWN, part.trigger, len(part.details))):
+            if not self.plc.take_details(part, block) or len(part.details) > block.positions:
+                break
+        return tuple(part.details)
 
     async def scan(self) -> list[PlcPart]:
         self.status = await self._client.exchange(self.plc.block(round(now_ms()))) or self.status

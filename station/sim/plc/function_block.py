@@ -1,22 +1,27 @@
 """Simulates the PLC's side of the interface without any I/O. It has the logic of the function block in deploy/plc."""
 
 from collections import Counter, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from station.domain import (
     CLOCK_RANGE,
     INTERFACE_VERSION,
+    MAX_POSITIONS,
     REPORT_RANGE,
     REPORT_RUN,
+    RESULTS_SHOWN,
     TRIGGER_RANGE,
     WORD_ORDER_MARK,
     CommandOutcome,
     PlcBlock,
+    PlcDetails,
     PlcResult,
+    PositionVerdict,
     StationBlock,
     Verdict,
     clock_difference,
+    detail_offset,
 )
 
 EARLY_MS = 5
@@ -46,7 +51,10 @@ class PlcRejectCause(Enum):
 
 @dataclass(eq=False)
 class PlcPart:
-    """Tracks a part on the belt. Its `position_refusal` becomes its refusal when it reaches the gate."""
+    """Tracks a part or a tray on the belt. Its `position_refusal` becomes its refusal when it reaches the gate.
+
+    `details` are the valid detail blocks that have been read for it, from position 0 on.
+    """
 
     part_id: int
     recipe: int
@@ -57,6 +65,18 @@ class PlcPart:
     result: PlcResult | None = None
     refusal: PlcRejectCause | None = PlcRejectCause.NO_RESULT
     position_refusal: PlcRejectCause | None = None
+    use_details: bool = False
+    details: list[PlcDetails] = field(default_factory=list)
+
+    @property
+    def lacks_details(self) -> bool:
+        return self.use_details and len(self.details) <= (self.details[0].positions if self.details else 0)
+
+    @property
+    def positions(self) -> list[int]:
+        """What is to happen to each position. Use it only at the gate, where a refusal makes each one a reject."""
+        verdicts = self.details[0].position_verdicts[: self.details[0].positions] if self.details else ()
+        return [PositionVerdict.REJECT if self.refusal else verdict for verdict in verdicts]
 
     @property
     def gate(self) -> Verdict:
@@ -119,10 +139,21 @@ class SimulatedPlc:
     """Tracks parts and opens the gates. Call `scan` at least every W/2, call `feed` for each part, and send `block`.
 
     W is the time window, and a gate opens for W. The gates are safe only if the travel time is at least 2 W. Pass the
-    last `run` again after a restart.
+    last `run` again after a restart. While `detail_offset` is not None, read that detail block and give it to `scan`.
     """
 
-    def __init__(self, window_ms: int, travel_ms: int, run: int = 0, *, rework_travel_ms: int = 0) -> None:
+    def __init__(
+        self,
+        window_ms: int,
+        travel_ms: int,
+        run: int = 0,
+        *,
+        rework_travel_ms: int = 0,
+        detail_slots: int = RESULTS_SHOWN,
+    ) -> None:
+        self._detail_slots = detail_slots
+        self.detail_offset: int | None = None
+        self.new_details: PlcDetails | None = None
         self._window_ms = window_ms
         self._travel_ms = travel_ms
         self._rework_travel_ms = rework_travel_ms or travel_ms
@@ -163,7 +194,16 @@ class SimulatedPlc:
     def rework_gate(self) -> bool:
         return self._rework_gate.running
 
-    def feed(self, now_ms: int, part_id: int, recipe: int, serial: str = "", *, master: bool = False) -> PlcPart:
+    def feed(
+        self,
+        now_ms: int,
+        part_id: int,
+        recipe: int,
+        serial: str = "",
+        *,
+        master: bool = False,
+        use_details: bool = False,
+    ) -> PlcPart:
         """Track a part. It was triggered unless its refusal is UNARMED."""
         if len(self._parts) == QUEUE_SIZE:
             self._parts[0].position_refusal = PlcRejectCause.QUEUE_FULL
@@ -173,7 +213,9 @@ class SimulatedPlc:
             self._trigger, self._part_id, self._serial = (self._trigger + 1) % TRIGGER_RANGE, part_id, serial
             self._pulse.start(now_ms)
             refusal = PlcRejectCause.NO_RESULT
-        part = PlcPart(part_id, recipe, master, self.run, self._trigger, now_ms, refusal=refusal)
+        part = PlcPart(
+            part_id, recipe, master, self.run, self._trigger, now_ms, refusal=refusal, use_details=use_details
+        )
         self._check_spacing(now_ms, part)
         self._parts.append(part)
         return part
@@ -189,8 +231,10 @@ class SimulatedPlc:
         part = self.run, self._trigger, self._part_id
         return PlcBlock(*part, now_ms % CLOCK_RANGE, *self._command, self._serial, self._reports.value)
 
-    def scan(self, now_ms: int, status: StationBlock, *, interrupted: bool = False) -> list[PlcPart]:
-        """Take the last block read, however old, and return the parts that have reached the accept gate.
+    def scan(
+        self, now_ms: int, status: StationBlock, details: PlcDetails | None = None, *, interrupted: bool = False
+    ) -> list[PlcPart]:
+        """Take the last blocks read, however old, and return the parts that have reached the accept gate.
 
         `interrupted` reports what the clock cannot show: the belt stopped, or the PLC stopped with its clock.
         """
@@ -202,8 +246,11 @@ class SimulatedPlc:
         if interrupted or self._has_stalled(pause_ms):
             self._mark_interrupted(now_ms)
         self.state = self.check_in = self.notice = 0
+        self.detail_offset = self.new_details = None
         if self._is_fresh(now_ms, status):
             self._read_status(now_ms, status)
+            if self.armed:
+                self._read_details(now_ms, status, details)
         if not self._echo.tick(now_ms):
             self._arm(now_ms)
         self._move_parts(now_ms, all_gone=pause_ms > self._travel_ms)
@@ -213,6 +260,13 @@ class SimulatedPlc:
         self.ready = self.ready and self._heartbeat.running and is_current
         arrived, self._arrived = self._arrived, []
         return arrived
+
+    def take_details(self, part: PlcPart, block: PlcDetails) -> bool:
+        """Adds the block to a part that has a valid result, if it is that part's next block."""
+        is_next = self._is_right_position(part, block) and block.positions <= MAX_POSITIONS
+        if is_valid := is_next and self._is_block_of(part, block) and self._is_whole(block):
+            part.details.append(block)
+        return is_valid
 
     def _read_status(self, now_ms: int, status: StationBlock) -> None:
         if status.heartbeat != self._last_heartbeat:
@@ -237,6 +291,18 @@ class SimulatedPlc:
                     if self._is_for(part, status, result):
                         self._match(now_ms, status, part, result)
                         break
+
+    def _read_details(self, now_ms: int, status: StationBlock, block: PlcDetails | None) -> None:
+        """Takes the block if it is the next one of the oldest part that waits, and asks for the one after it."""
+        for part in self._parts:
+            is_waiting = part.result and part.lacks_details and part.run == self.run and self._is_timely(now_ms, part)
+            if not is_waiting or self._is_overwritten(part, status):
+                continue
+            if block and not self.new_details and self.take_details(part, block):
+                self.new_details = block
+            if part.lacks_details:
+                self.detail_offset = detail_offset(self._detail_slots, part.trigger, len(part.details))
+                return
 
     def _match(self, now_ms: int, status: StationBlock, part: PlcPart, result: PlcResult) -> None:
         if not self._is_right_part(part, result):
@@ -277,6 +343,8 @@ class SimulatedPlc:
     def _arrive(self, now_ms: int, part: PlcPart) -> None:
         if part.position_refusal and part.refusal in (None, PlcRejectCause.NO_RESULT):
             part.refusal = part.position_refusal
+        if not part.refusal and self._is_incomplete(part):
+            part.refusal = PlcRejectCause.NO_RESULT
         if part.gate == Verdict.ACCEPT:
             # Timed from the trigger, so that a late scan shortens the opening and does not shift it.
             self._accept_gate.start(part.triggered_ms)
@@ -301,8 +369,9 @@ class SimulatedPlc:
             self._reports.add(part, refusal)
 
     def _is_reported(self, part: PlcPart) -> bool:
-        """A part that was not triggered has no record, and the record of a reject is right already."""
-        return part.refusal != PlcRejectCause.UNARMED and not (part.result and part.result.verdict == Verdict.REJECT)
+        """A part that was not triggered has no record. A reject's is right already, unless it has good positions."""
+        is_plain_reject = part.result and part.result.verdict == Verdict.REJECT and not part.use_details
+        return part.refusal != PlcRejectCause.UNARMED and not is_plain_reject
 
     def _arm(self, now_ms: int) -> None:
         self.run = self.run % (2**16 - 1) + 1
@@ -348,3 +417,23 @@ class SimulatedPlc:
 
     def _is_master(self, part: PlcPart) -> bool:
         return part.master
+
+    def _is_block_of(self, part: PlcPart, block: PlcDetails) -> bool:
+        """Run numbers, trigger numbers and part IDs can all repeat. The station's clock tells such parts apart."""
+        assert part.result
+        own = part.run, part.trigger, part.part_id, part.result.exposure_clock
+        return (block.run, block.trigger, block.part_id, block.exposure_clock) == own
+
+    def _is_right_position(self, part: PlcPart, block: PlcDetails) -> bool:
+        return block.position == len(part.details)
+
+    def _is_whole(self, block: PlcDetails) -> bool:
+        return block.end_clock == block.exposure_clock
+
+    def _is_incomplete(self, part: PlcPart) -> bool:
+        return part.lacks_details
+
+    def _is_overwritten(self, part: PlcPart, status: StationBlock) -> bool:
+        """A later trigger has taken the part's slot. Waiting for its blocks would hold up the parts behind it."""
+        later_by = (status.results[0].trigger - part.trigger) % TRIGGER_RANGE if status.results else 0
+        return self._detail_slots <= later_by < TRIGGER_RANGE // 2

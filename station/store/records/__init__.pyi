@@ -4,12 +4,15 @@ from .deletion import (
     records_complete_since as records_complete_since,
 )
 from .entries import (
+    PartName as PartName,
     PartPurpose as PartPurpose,
     PartRecord as PartRecord,
+    PartVerdict as PartVerdict,
     RecordGap as RecordGap,
     RefusalReport as RefusalReport,
     RetainedState as RetainedState,
     StoreEntry as StoreEntry,
+    part_name as part_name,
 )
 from .feed import (
     DroppedItem as DroppedItem,

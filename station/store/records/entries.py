@@ -8,6 +8,15 @@ from station.domain import InspectionResult, Reason, Verdict
 from station.recipe import LoadedRecipe
 
 PartPurpose = Literal["production", "master", "capture"]
+PartName = str | int | tuple[int, int]
+
+
+def part_name(part_id: int, position: int, code_serial: str) -> PartName:
+    """What names a part when it comes again: its serial from a code, or else its part ID and its position, if any.
+
+    The name is 0 if there is neither a serial nor a part ID.
+    """
+    return code_serial or ((part_id, position) if part_id and position else part_id)
 
 
 class PartVerdict(NamedTuple):

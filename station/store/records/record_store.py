@@ -17,7 +17,15 @@ from station.domain import REPORT_RANGE, Reason, Verdict
 from station.store.database.connections import insert_row
 from station.store.database.damage import DamagedFile, database_fault, reporting_damage
 from station.store.records.deletion import DeletionBatch, delete_records
-from station.store.records.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
+from station.store.records.entries import (
+    PartName,
+    PartRecord,
+    RecordGap,
+    RefusalReport,
+    RetainedState,
+    StoreEntry,
+    part_name,
+)
 from station.store.records.keys import POSITION_STEP
 from station.store.records.part_rows import part_rows
 from station.store.records.reading import last_record_id
@@ -79,12 +87,14 @@ class RecordStore:
         saved = dict(self._connection.execute("SELECT name, value FROM memory"))
         return RetainedState(**{each.name: saved[each.name] for each in fields(RetainedState) if each.name in saved})
 
-    def last_verdicts(self, count: int) -> list[tuple[int, Verdict]]:
-        """The IDs of the last parts with the verdicts that were sent for them, oldest first."""
-        statement = "SELECT part_id, offered FROM parts WHERE purpose = 'production' ORDER BY id DESC LIMIT ?"
+    def last_verdicts(self, count: int) -> list[tuple[PartName, Verdict]]:
+        """The names of the last parts with the verdicts that were sent for them, oldest first."""
+        statement = f"""
+            SELECT part_id, iif(position IS NULL, 0, number / {POSITION_STEP} + 1), iif(plc_serial IS NULL, '', serial),
+            offered FROM parts WHERE purpose = 'production' ORDER BY id DESC LIMIT ?"""
         with self._errors_as_faults():
             rows = self._connection.execute(statement, (count,)).fetchall()
-        return [(part_id, Verdict[sent.upper()]) for part_id, sent in reversed(rows)]
+        return [(part_name(*name), Verdict[sent.upper()]) for *name, sent in reversed(rows)]
 
     def counted_parts(self, count: int) -> list[tuple[Verdict, Reason]]:
         """The verdicts that were sent for the last parts that count towards a stop, oldest first.

@@ -102,7 +102,7 @@ class Mbpoll(Peer):
 
     def read(self, address, count, *options):
         done = self._run("-r", address, "-c", count, *options)
-        return [int(value) for value in re.findall(r"^\[\d+\]:\s+(\d+)", done.stdout, re.M)]
+        return [int(value) for value in re.findall(r"^\[\d+\]:\s+(-?\d+)", done.stdout, re.M)]
 
     def write(self, address, *values, options=()):
         return not self._run("-r", address, *options, *values).returncode

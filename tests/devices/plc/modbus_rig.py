@@ -16,8 +16,8 @@ def descriptors():
 class Rig:
     """`faults` lists all that the link has reported, `fault` is the one that stands."""
 
-    def __init__(self, config):
-        self.bench, self.fault, self.faults, self.blocks = Bench(), None, [], []
+    def __init__(self, config, **recipe):
+        self.bench, self.fault, self.faults, self.blocks = Bench(**recipe), None, [], []
         self.reports = 0
         self._link = create_plc_link(config, self)
         self._loop = asyncio.new_event_loop()
@@ -59,8 +59,11 @@ class Rig:
         return [(part.identity.part_id, part.identity.serial) for part, _ in self.bench.exposures]
 
     def accept_part(self):
+        self.finish_part(GOOD)
+
+    def finish_part(self, result):
         number = self.call(self.bench.shoot)
-        self.call(lambda: self.bench.inspected(number, GOOD))
+        self.call(lambda: self.bench.inspected(number, result))
         self.call(lambda: self.bench.committed(number))
 
     def _run(self, coroutine):

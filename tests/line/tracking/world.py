@@ -27,6 +27,8 @@ def is_bad(part, camera, recipe):
 
 
 class World:
+    use_details, detail_block = False, None
+
     def __init__(self, wired=False, start=2**32 - 2000):
         self.now = start - start % INTERVAL
         self.wired, self.idle, self.asked = wired, False, 1
@@ -104,12 +106,14 @@ class World:
 
     def _scan(self):
         clock = (self.now + self.offset) % 2**32
-        for part in self.plc.scan(clock, self.status):
+        for part in self.plc.scan(clock, self.status, self.detail_block):
             self._audit(part)
         if self.plc.armed and self.status.recipe != self.asked and self.plc.outcome != CommandOutcome.BUSY:
             self.plc.command(PlcCommand.CHANGE_RECIPE, self.asked)
         if self.now % INTERVAL == 0 and not self.idle:
-            part = self.plc.feed(clock, self.now // INTERVAL, self.recipe, master=self.masters)
+            part = self.plc.feed(
+                clock, self.now // INTERVAL, self.recipe, master=self.masters, use_details=self.use_details
+            )
             if part.refusal != PlcRejectCause.UNARMED:
                 self.triggers += 1
                 if self.edges_to_miss:
@@ -134,13 +138,7 @@ class World:
         for number, camera in self._due("camera a") + self._due("camera b"):
             line.handle(events.FramesCaptured(number, self._shot(camera)))
         for part, frames in self._due("inspection"):
-            bad = any(is_bad(seen, camera, part.loaded_recipe.recipe.number) for camera, seen in frames.items())
-            verdict = (Verdict.REJECT, Reason.DEFECT) if bad else (Verdict.ACCEPT, Reason.OK)
-            line.handle(
-                events.PartInspected(
-                    part.number, InspectionResult(*verdict, detail=str(sorted(set(frames.values())))), {}
-                )
-            )
+            line.handle(events.PartInspected(part.number, self._inspect(part, frames), {}))
         for entry in self._due("disk"):
             if isinstance(entry, RetainedState):
                 self.memory = entry
@@ -155,6 +153,11 @@ class World:
         line.tick()
         self.queues["replies"].append(line.status())
         self.status = [self.status, *self._due("replies")][-1]
+
+    def _inspect(self, part, frames):
+        bad = any(is_bad(seen, camera, part.loaded_recipe.recipe.number) for camera, seen in frames.items())
+        verdict = (Verdict.REJECT, Reason.DEFECT) if bad else (Verdict.ACCEPT, Reason.OK)
+        return InspectionResult(*verdict, detail=str(sorted(set(frames.values()))))
 
     def _audit(self, part):
         self.gated.append(part)

@@ -4,15 +4,18 @@ from pymodbus.constants import ExcCodes
 from pymodbus.pdu import ModbusPdu
 from pymodbus.pdu.data_message import PDUreadWriteMultipleRegisters
 
-from station.config import ModbusConfig
+from station.config import DetailArea, ModbusConfig
+from station.devices.plc.detail_registers import blocks_by_address, encode_details
 from station.devices.plc.link import PLC_LINK_SOURCE, PlcEndpoint
 from station.devices.plc.modbus.messages import READS, SERVED, decode_request, exception_reply
 from station.devices.plc.registers import PLC_FIELDS, PLC_SIZE, STATION_OFFSET, STATION_SIZE, decode_plc, encode_station
-from station.domain import Fault, Reason
+from station.domain import DETAIL_SIZE, Fault, Reason
 from station.system import now_ms
 
 SILENCE_MS = 3000
 
+_STATION_END = STATION_OFFSET + STATION_SIZE
+_NO_BLOCK = (0,) * DETAIL_SIZE
 _SPANS = {field.name: field.span for field in PLC_FIELDS}
 
 
@@ -55,13 +58,18 @@ class RegisterTable:
         """Leaves the reply's registers in the request."""
         if isinstance(request, PDUreadWriteMultipleRegisters):
             # Checked first, so that a refused request has written nothing.
-            readable = self._span(request.address, request.count, STATION_OFFSET + STATION_SIZE)
+            readable = self._readable_span(request.address, request.count)
             self._write(request.write_address, list(request.registers))
             request.registers = self._read(readable)
         elif request.function_code in READS:
-            request.registers = self._read(self._span(request.address, request.count, STATION_OFFSET + STATION_SIZE))
+            request.registers = self._read(self._readable_span(request.address, request.count))
         else:
             self._write(request.address, list(request.registers))
+
+    def _readable_span(self, address: int, count: int) -> slice:
+        area = self._config.detail_area
+        in_details = area and address - self._config.base_address >= area.address
+        return self._span(address, count, area.address + area.size if area and in_details else _STATION_END)
 
     def _span(self, address: int, count: int, limit: int) -> slice:
         offset = address - self._config.base_address
@@ -70,10 +78,19 @@ class RegisterTable:
         return slice(offset, offset + count)
 
     def _read(self, span: slice) -> list[int]:
+        if (area := self._config.detail_area) and span.start >= area.address:
+            return self._read_details(area, span)
         registers = self._plc_block + [0] * (STATION_OFFSET - PLC_SIZE)
         if span.stop > STATION_OFFSET:
             registers += encode_station(self._endpoint.status(), self._config.word_order)
         return registers[span]
+
+    def _read_details(self, area: DetailArea, span: slice) -> list[int]:
+        blocks, registers = blocks_by_address(area, self._endpoint.status().details), list[int]()
+        first = span.start - (span.start - area.address) % DETAIL_SIZE
+        for address in range(first, span.stop, DETAIL_SIZE):
+            registers += encode_details(blocks[address], self._config.word_order) if address in blocks else _NO_BLOCK
+        return registers[span.start - first : span.stop - first]
 
     def _write(self, address: int, values: list[int]) -> None:
         span, block = self._span(address, len(values), PLC_SIZE), self._plc_block.copy()
