@@ -1,10 +1,15 @@
 (* The PLC's side of Station's interface, version 1. Manual: docs/guides/controls/function-block.md.
    It follows station/sim/plc/function_block.py rule for rule, and tests/plc compares the two.
-   No sum overflows, and no condition relies on AND or OR skipping an operand. *)
+   No sum overflows, and no condition relies on AND or OR skipping an operand.
+   A loop that may run only once is a WHILE loop, because one compiler skips FOR i := 0 TO 0. *)
 
 TYPE StationInWords : ARRAY[0..83] OF WORD; END_TYPE
 TYPE StationOutWords : ARRAY[0..29] OF WORD; END_TYPE
 TYPE StationSerial : ARRAY[0..39] OF BYTE; END_TYPE
+TYPE StationDetailWords : ARRAY[0..119] OF WORD; END_TYPE
+TYPE StationPositions : ARRAY[1..16] OF UINT; END_TYPE
+TYPE StationValues : ARRAY[1..16] OF DINT; END_TYPE
+TYPE StationCodeText : ARRAY[0..99] OF BYTE; END_TYPE
 
 TYPE StationPart :
 STRUCT
@@ -18,6 +23,11 @@ STRUCT
     refusal : INT;
     positionRefusal : INT;  (* set if its position is not certain; becomes its refusal at the gate *)
     isMaster : BOOL;
+    useDetails : BOOL;
+    exposureClock : UDINT;
+    blocksRead : UINT;      (* its valid detail blocks so far, which is also the position of the next one *)
+    positionCount : UINT;
+    classNo : UINT;
 END_STRUCT;
 END_TYPE
 
@@ -73,6 +83,17 @@ ELSE
 END_IF;
 END_FUNCTION
 
+FUNCTION StationSigned : DINT
+VAR_INPUT
+    number : UDINT;
+END_VAR
+IF number <= 2147483647 THEN
+    StationSigned := UDINT_TO_DINT(number);
+ELSE
+    StationSigned := DINT#0 - UDINT_TO_DINT(UDINT#4294967295 - number) - 1;
+END_IF;
+END_FUNCTION
+
 FUNCTION StationHalf : WORD
 VAR_INPUT
     number : UDINT;
@@ -101,6 +122,9 @@ VAR_INPUT
     CommandCode : UINT;
     CommandArgument : UINT;
     FromStation : StationInWords;
+    UseDetails : BOOL;          (* taken with PartSensor: the part also needs all its detail blocks *)
+    DetailSlots : UINT;         (* plc.details.slots in the station file; 0 for 8 *)
+    DetailBlock : StationDetailWords;   (* the detail block that was read last *)
 END_VAR
 VAR_IN_OUT
     RetainedRun : UINT;         (* a retentive variable that nothing else writes *)
@@ -135,6 +159,24 @@ VAR_OUTPUT
     RefusedTooClose : UDINT;
     RefusedInterrupted : UDINT;
     RefusedQueueFull : UDINT;
+    DoneClass : UINT;
+    DonePositionCount : UINT;
+    DonePositions : StationPositions;   (* 0 none, 1 accept, 2 reject, 3 rework, 4 empty *)
+    DetailsWanted : BOOL;
+    DetailOffset : UINT;        (* the block to read, counted from the first register of the detail area *)
+    NewDetails : BOOL;          (* on for one scan: the outputs below show a valid block *)
+    DetailPartId : UDINT;
+    DetailPosition : UINT;
+    DetailReason : UINT;
+    DetailClass : UINT;
+    DetailX : DINT;
+    DetailY : DINT;
+    DetailAngle : DINT;
+    DetailValues : StationValues;
+    DetailInTolerance : WORD;
+    DetailCodeStatus : UINT;
+    DetailCodeLength : UINT;
+    DetailCode : StationCodeText;
 END_VAR
 VAR CONSTANT
     INTERFACE_VERSION : UINT := 1;
@@ -184,6 +226,29 @@ VAR CONSTANT
     SLOT_RECIPE : INT := 5;
     SLOT_EXPOSURE_CLOCK : INT := 6;
 
+    DETAIL_SIZE : UINT := 120;
+    MAX_POSITIONS : INT := 16;
+    MAX_VALUES : INT := 16;
+    CODE_WORDS : INT := 50;
+    DX_RUN : INT := 0;
+    DX_TRIGGER : INT := 1;
+    DX_PART_ID : INT := 2;
+    DX_EXPOSURE_CLOCK : INT := 4;
+    DX_POSITION : INT := 6;
+    DX_POSITIONS : INT := 7;
+    DX_REASON : INT := 9;
+    DX_DEFECT_CLASS : INT := 10;
+    DX_IN_TOLERANCE : INT := 11;
+    DX_CODE_STATUS : INT := 12;
+    DX_CODE_LENGTH : INT := 13;
+    DX_X : INT := 14;
+    DX_Y : INT := 16;
+    DX_ANGLE : INT := 18;
+    DX_POSITION_VERDICTS : INT := 20;
+    DX_VALUES : INT := 36;
+    DX_CODE : INT := 68;
+    DX_END_CLOCK : INT := 118;
+
     VERDICT_ACCEPT : UINT := 1;
     VERDICT_REJECT : UINT := 2;
     VERDICT_REWORK : UINT := 3;
@@ -217,6 +282,8 @@ VAR
     spacingRefusal : INT;
     parts : ARRAY[0..63] OF StationPart;
     partsHead, partsCount : INT;
+    (* MAX_POSITIONS verdicts for each entry of the array parts. *)
+    positionVerdicts : ARRAY[0..1023] OF UINT;
     reworks : ARRAY[0..63] OF StationPart;
     reworksHead, reworksCount : INT;
     refusals : ARRAY[1..9] OF UDINT;
@@ -230,18 +297,23 @@ VAR
     (* Scratch: these carry nothing from one scan to the next. *)
     newPart, newSettings, marked, due, ended : BOOL;
     wantedRework, pauseMs, echoed, timerMs, ageMs : UDINT;
-    slotVerdict, highChar, lowChar : UINT;
+    slotVerdict, highChar, lowChar, usedSlots : UINT;
+    laterBy : UDINT;
     i, j, k, slotAt : INT;
 END_VAR
 
 newPart := PartSensor AND NOT sensorWas;
 sensorWas := PartSensor;
 PartDone := FALSE;
+NewDetails := FALSE;
+DetailsWanted := FALSE;
 
 (* ---- Settings. Bad ones count as an interruption, and so does a change, for the parts on their way. *)
 wantedRework := SEL(ReworkTravelMs = 0, ReworkTravelMs, TravelMs);
+usedSlots := SEL(DetailSlots = 0, DetailSlots, UINT#8);
 BadSettings := (WindowMs < 2) OR (WindowMs > TravelMs / 2)
-    OR (wantedRework < TravelMs) OR (wantedRework > MAX_TRAVEL_MS);
+    OR (wantedRework < TravelMs) OR (wantedRework > MAX_TRAVEL_MS) OR ((UINT#8 MOD usedSlots) <> 0);
+usedSlots := MIN(usedSlots, UINT#8);
 newSettings := FALSE;
 IF NOT BadSettings THEN
     newSettings := started AND ((WindowMs <> usedWindow) OR (TravelMs <> usedTravel) OR (wantedRework <> usedRework));
@@ -265,10 +337,13 @@ END_IF;
 pauseMs := StationSince(ClockMs, scannedMs);
 scannedMs := ClockMs;
 IF Interrupted OR BadSettings OR newSettings OR (pauseMs > usedWindow / 2) THEN
-    FOR i := 0 TO partsCount - 1 DO
+    i := 0;
+    WHILE i < partsCount DO
         parts[(partsHead + i) MOD QUEUE_SIZE].positionRefusal := REFUSAL_INTERRUPTED;
-    END_FOR;
-    FOR i := 0 TO reworksCount - 1 DO
+        i := i + 1;
+    END_WHILE;
+    i := 0;
+    WHILE i < reworksCount DO
         refusals[REFUSAL_INTERRUPTED] := StationCount(refusals[REFUSAL_INTERRUPTED]);
         k := (reworksHead + i) MOD QUEUE_SIZE;
         IF reportsCount < REPORTS_SIZE THEN
@@ -277,7 +352,8 @@ IF Interrupted OR BadSettings OR newSettings OR (pauseMs > usedWindow / 2) THEN
             reports[j] := INT_TO_UINT(REFUSAL_INTERRUPTED) * REPORT_RANGE + (reworks[k].triggerNo MOD REPORT_RANGE);
             reportsCount := reportsCount + 1;
         END_IF;
-    END_FOR;
+        i := i + 1;
+    END_WHILE;
     reworksCount := 0;
     AcceptGate := FALSE;
     ReworkGate := FALSE;
@@ -353,7 +429,8 @@ IF Fresh AND Armed THEN
     END_IF;
 
     (* The first result decides: asked again as its block ages, a too early exposure would come to look right. *)
-    FOR i := 0 TO partsCount - 1 DO
+    i := 0;
+    WHILE i < partsCount DO
         k := (partsHead + i) MOD QUEUE_SIZE;
         timerMs := StationSince(ClockMs, parts[k].triggeredMs);
         IF (parts[k].refusal = REFUSAL_NO_RESULT) AND (parts[k].runNo = runNo) AND (timerMs < usedTravel) THEN
@@ -379,13 +456,77 @@ IF Fresh AND Armed THEN
                     ELSE
                         parts[k].verdict := slotVerdict;
                         parts[k].reason := WORD_TO_UINT(FromStation[slotAt + SLOT_REASON]);
+                        parts[k].exposureClock := StationJoin(FromStation[slotAt + SLOT_EXPOSURE_CLOCK],
+                            FromStation[slotAt + SLOT_EXPOSURE_CLOCK + 1], lowFirst);
                         parts[k].refusal := SEL(parts[k].isMaster, NO_REFUSAL, REFUSAL_MASTER);
                     END_IF;
                     EXIT;
                 END_IF;
             END_FOR;
         END_IF;
-    END_FOR;
+        i := i + 1;
+    END_WHILE;
+
+    (* The detail blocks of the oldest part that has a valid result and still lacks some. One is taken in a scan.
+       A part is passed over once a later trigger has taken its slot, so that it cannot hold up the others. *)
+    i := 0;
+    WHILE (i < partsCount) AND NOT DetailsWanted DO
+        k := (partsHead + i) MOD QUEUE_SIZE;
+        laterBy := 0;
+        IF WORD_TO_UINT(FromStation[RESULTS_OFFSET + SLOT_VERDICT]) <> 0 THEN
+            laterBy := (WORD_TO_UDINT(FromStation[RESULTS_OFFSET + SLOT_TRIGGER]) + 65536
+                - UINT_TO_UDINT(parts[k].triggerNo)) MOD 65536;
+        END_IF;
+        IF parts[k].useDetails AND (parts[k].verdict <> 0) AND (parts[k].blocksRead <= parts[k].positionCount)
+            AND (parts[k].runNo = runNo) AND (StationSince(ClockMs, parts[k].triggeredMs) < usedTravel)
+            AND ((laterBy < UINT_TO_UDINT(usedSlots)) OR (laterBy >= 32768))
+        THEN
+            IF NOT NewDetails
+                AND (WORD_TO_UINT(DetailBlock[DX_RUN]) = runNo)
+                AND (WORD_TO_UINT(DetailBlock[DX_TRIGGER]) = parts[k].triggerNo)
+                AND (StationJoin(DetailBlock[DX_PART_ID], DetailBlock[DX_PART_ID + 1], lowFirst) = parts[k].partId)
+                AND (StationJoin(DetailBlock[DX_EXPOSURE_CLOCK], DetailBlock[DX_EXPOSURE_CLOCK + 1], lowFirst)
+                    = parts[k].exposureClock)
+                AND (StationJoin(DetailBlock[DX_END_CLOCK], DetailBlock[DX_END_CLOCK + 1], lowFirst)
+                    = parts[k].exposureClock)
+                AND (WORD_TO_UINT(DetailBlock[DX_POSITION]) = parts[k].blocksRead)
+                AND (WORD_TO_UINT(DetailBlock[DX_POSITIONS]) <= INT_TO_UINT(MAX_POSITIONS))
+            THEN
+                NewDetails := TRUE;
+                DetailPartId := parts[k].partId;
+                DetailPosition := parts[k].blocksRead;
+                DetailReason := WORD_TO_UINT(DetailBlock[DX_REASON]);
+                DetailClass := WORD_TO_UINT(DetailBlock[DX_DEFECT_CLASS]);
+                DetailX := StationSigned(StationJoin(DetailBlock[DX_X], DetailBlock[DX_X + 1], lowFirst));
+                DetailY := StationSigned(StationJoin(DetailBlock[DX_Y], DetailBlock[DX_Y + 1], lowFirst));
+                DetailAngle := StationSigned(StationJoin(DetailBlock[DX_ANGLE], DetailBlock[DX_ANGLE + 1], lowFirst));
+                FOR j := 0 TO MAX_VALUES - 1 DO
+                    DetailValues[j + 1] := StationSigned(
+                        StationJoin(DetailBlock[DX_VALUES + 2 * j], DetailBlock[DX_VALUES + 2 * j + 1], lowFirst));
+                END_FOR;
+                DetailInTolerance := DetailBlock[DX_IN_TOLERANCE];
+                DetailCodeStatus := WORD_TO_UINT(DetailBlock[DX_CODE_STATUS]);
+                DetailCodeLength := WORD_TO_UINT(DetailBlock[DX_CODE_LENGTH]);
+                FOR j := 0 TO CODE_WORDS - 1 DO
+                    DetailCode[2 * j] := UINT_TO_BYTE(WORD_TO_UINT(DetailBlock[DX_CODE + j]) / 256);
+                    DetailCode[2 * j + 1] := UINT_TO_BYTE(WORD_TO_UINT(DetailBlock[DX_CODE + j]) MOD 256);
+                END_FOR;
+                IF parts[k].blocksRead = 0 THEN
+                    parts[k].positionCount := WORD_TO_UINT(DetailBlock[DX_POSITIONS]);
+                    parts[k].classNo := DetailClass;
+                    FOR j := 0 TO MAX_POSITIONS - 1 DO
+                        positionVerdicts[k * MAX_POSITIONS + j] := WORD_TO_UINT(DetailBlock[DX_POSITION_VERDICTS + j]);
+                    END_FOR;
+                END_IF;
+                parts[k].blocksRead := parts[k].blocksRead + 1;
+            END_IF;
+            IF parts[k].blocksRead <= parts[k].positionCount THEN
+                DetailsWanted := TRUE;
+                DetailOffset := DETAIL_SIZE * (usedSlots * parts[k].blocksRead + (parts[k].triggerNo MOD usedSlots));
+            END_IF;
+        END_IF;
+        i := i + 1;
+    END_WHILE;
 END_IF;
 
 (* ---- Parts at the accept gate. A full queue gives up its oldest part for the new one. *)
@@ -406,6 +547,9 @@ WHILE partsCount > 0 DO
     THEN
         parts[k].refusal := parts[k].positionRefusal;
     END_IF;
+    IF (parts[k].refusal = NO_REFUSAL) AND parts[k].useDetails AND (parts[k].blocksRead <= parts[k].positionCount) THEN
+        parts[k].refusal := REFUSAL_NO_RESULT;
+    END_IF;
     IF (parts[k].refusal = NO_REFUSAL) AND (parts[k].verdict = VERDICT_ACCEPT) THEN
         (* Timed from the trigger, so that a late scan shortens the opening and does not shift it. *)
         AcceptGate := TRUE;
@@ -424,8 +568,8 @@ WHILE partsCount > 0 DO
 
     IF parts[k].refusal <> NO_REFUSAL THEN
         refusals[parts[k].refusal] := StationCount(refusals[parts[k].refusal]);
-        (* A part that was not triggered has no record, and the record of a reject is right already. *)
-        IF (parts[k].refusal <> REFUSAL_UNARMED) AND (parts[k].verdict <> VERDICT_REJECT) THEN
+        (* A part that was not triggered has no record. A reject's is right already, unless it has good positions. *)
+        IF (parts[k].refusal <> REFUSAL_UNARMED) AND ((parts[k].verdict <> VERDICT_REJECT) OR parts[k].useDetails) THEN
             IF reportsCount < REPORTS_SIZE THEN
                 j := (reportsHead + reportsCount) MOD REPORTS_SIZE;
                 reportRuns[j] := parts[k].runNo;
@@ -446,6 +590,17 @@ WHILE partsCount > 0 DO
     DoneVerdict := parts[k].verdict;
     DoneReason := parts[k].reason;
     DoneRefusal := parts[k].refusal;
+    DoneClass := parts[k].classNo;
+    DonePositionCount := parts[k].positionCount;
+    FOR j := 0 TO MAX_POSITIONS - 1 DO
+        IF INT_TO_UINT(j) >= DonePositionCount THEN
+            DonePositions[j + 1] := 0;
+        ELSIF DoneRefusal <> NO_REFUSAL THEN
+            DonePositions[j + 1] := VERDICT_REJECT;
+        ELSE
+            DonePositions[j + 1] := positionVerdicts[k * MAX_POSITIONS + j];
+        END_IF;
+    END_FOR;
 END_WHILE;
 
 (* ---- Parts at the rework gate. *)
@@ -510,6 +665,10 @@ IF newPart THEN
     parts[k].isMaster := IsMaster;
     parts[k].verdict := 0;
     parts[k].reason := 0;
+    parts[k].useDetails := UseDetails;
+    parts[k].blocksRead := 0;
+    parts[k].positionCount := 0;
+    parts[k].classNo := 0;
 
     (* Neither a gate nor the check of the exposure's time can tell two parts apart that are this close. *)
     parts[k].positionRefusal := spacingRefusal;

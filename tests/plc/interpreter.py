@@ -1,7 +1,8 @@
 """Runs blark's syntax tree of the little Structured Text that the block uses.
 
 It refuses whatever vendors treat differently: mixed types, arithmetic on bit strings, an overflow, a conversion that
-loses bits, an index out of range. AND, OR and SEL evaluate every operand. An unknown construct is an error.
+loses bits, an index out of range, a FOR loop of one pass (matiec skips it). AND, OR and SEL evaluate every
+operand. An unknown construct is an error.
 """
 
 import operator
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from blark import transform as tf
 from blark.parse import parse_source_code
 
-NUMBERS = {"INT": range(-(2**15), 2**15), "UINT": range(2**16), "UDINT": range(2**32)}
+NUMBERS = {"INT": range(-(2**15), 2**15), "UINT": range(2**16), "DINT": range(-(2**31), 2**31), "UDINT": range(2**32)}
 RANGES = NUMBERS | {"BYTE": range(2**8), "WORD": range(2**16)}
 LITERAL = "a literal without a type"
 LOGIC = {"AND": operator.and_, "OR": operator.or_}
@@ -192,6 +193,7 @@ class Unit:
         self._read_only.remove(name)
 
         def run(env):
+            require(first(env) != last(env), "a FOR loop runs only once")
             for env[name] in range(first(env), last(env) + 1):  # noqa: B020
                 if body(env):
                     break

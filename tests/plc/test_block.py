@@ -5,6 +5,7 @@ import re
 import pytest
 
 from station.devices.plc import registers
+from station.devices.plc.detail_registers import DETAIL_FIELDS
 from station.devices.plc.registers import decode_plc, encode_station
 from station.domain import plc_interface
 from station.domain.plc_interface import CommandOutcome, PlcResult, StationBlock
@@ -43,6 +44,7 @@ def accept_gate_opens(block, **inputs_on_the_way):
 def test_offsets_are_the_register_maps():
     assert prefixed("TX_") == offsets(registers.PLC_FIELDS)
     assert prefixed("SLOT_") == offsets(registers.RESULT_FIELDS)
+    assert prefixed("DX_").items() <= offsets(DETAIL_FIELDS).items()
     assert prefixed("RX_").items() <= offsets(registers.STATION_FIELDS).items()
 
 

@@ -6,7 +6,15 @@ from random import Random
 
 from hypothesis import given, settings, strategies as st
 
-from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, PlcResult, StationBlock
+from station.domain.plc_interface import (
+    CLOCK_RANGE,
+    RESULTS_SHOWN,
+    PlcBlock,
+    PlcDetails,
+    PlcResult,
+    StationBlock,
+    detail_offset,
+)
 from station.domain.result import Verdict
 from station.sim.plc.function_block import PlcRejectCause
 from tests.plc.twins import Twins
@@ -17,7 +25,8 @@ SCANS = 500
 class RoughLine:
     """`trouble` scales the chance of every fault."""
 
-    def __init__(self, twins, window, travel, clock, station_clock, trouble, seed):
+    def __init__(self, twins, window, travel, clock, station_clock, trouble, seed, slots):
+        self.slots, self.area, self.detail_image, self.seen = slots or 8, {}, None, Counter()
         self.twins, self.window, self.travel, self.trouble = twins, window, travel, trouble
         self.now, self.station_now = clock, station_clock
         self.random = Random(seed)
@@ -34,7 +43,10 @@ class RoughLine:
         part = self._part() if may_rise and self.to_next_part <= 0 else None
         wanted = may_rise and self.random.random() < 0.03
         command = (self.random.randrange(5), self.random.randrange(2**16)) if wanted else None
-        self.twins.scan(self.now, self.image, part, command, interrupted=self.happens(0.001))
+        self.twins.use_details = self.random.random() < 0.4
+        for done in self.twins.scan(self.now, self.image, part, command, self.happens(0.001), self.detail_image):
+            if done.use_details and done.result:
+                self.seen["incomplete" if done.lacks_details else "trays" if done.positions else "single"] += 1
         self._poll()
 
     def _pass_time(self):
@@ -57,9 +69,32 @@ class RoughLine:
             return
         self._take(self.twins.plc.block(self.now))
         self.earlier.append(self._status())
+        self._read_details()
         self.image = self.random.choice(self.earlier) if self.happens(0.05) else self.earlier[-1]
         if self.happens(0.01):
             self.image = replace(self.image, **{self.random.choice(["word_order", "version", "run", "ready"]): 0})
+
+    def _read_details(self):
+        offset = self.twins.plc.detail_offset
+        if self.area and self.happens(0.05):
+            offset = self.random.choice(list(self.area))
+        self.detail_image = block = self.area.get(offset, self.detail_image)
+        if block and self.happens(0.15):
+            name = self.random.choice(["run", "trigger", "part_id", "exposure_clock", "end_clock", "positions"])
+            self.detail_image = replace(block, **{name: getattr(block, name) ^ 32})
+
+    def _write_details(self, result):
+        def signed():
+            return self.random.choice([-(2**31), 2**31 - 1, -1, 0, self.random.randrange(-(2**31), 2**31)])
+
+        count, own = self.random.choice([0, 0, 1, 2, 4, 16]), (result.trigger, result.part_id, result.exposure_clock)
+        verdicts = tuple(self.random.choices(range(5), k=16))
+        for position in range(count + 1):
+            words = [self.random.getrandbits(16) for _ in range(5)]
+            code = self.random.randbytes(self.random.choice([0, 7, 100]))
+            numbers = signed(), signed(), signed(), verdicts, (signed(), signed()) * 8
+            block = PlcDetails(self.run, *own, position, count, *words, len(code), *numbers, code, own[2])
+            self.area[detail_offset(self.slots, result.trigger, position)] = block
 
     def _take(self, block):
         last, self.taken = self.taken, block
@@ -90,6 +125,8 @@ class RoughLine:
         due = [result for at, result in self.pending if at <= self.station_now]
         self.pending = [(at, result) for at, result in self.pending if at > self.station_now]
         self.results = (*due, *self.results)[:RESULTS_SHOWN]
+        for result in due:
+            self._write_details(result)
         if self.hung_scans <= 0:
             self.heartbeat = self.station_now // 100 % 2**16
         return StationBlock(
@@ -122,18 +159,20 @@ def test_the_block_and_the_simulated_plc_agree_in_every_scan():
         order=st.sampled_from(["high_first", "low_first"]),
         clocks=st.tuples(clocks, clocks),
         trouble=st.sampled_from([1, 0.3, 3]),
+        slots=st.sampled_from([0, 1, 2, 4, 8]),
         seed=st.integers(0, 2**32),
     )
-    def compare(window, travel_in_w, rework_in_travels, run, order, clocks, trouble, seed):
+    def compare(window, travel_in_w, rework_in_travels, run, order, clocks, trouble, slots, seed):
         travel = window * travel_in_w
-        twins = Twins(window, travel, run, travel * rework_in_travels, order)
-        line = RoughLine(twins, window, travel, *clocks, trouble, seed)
+        twins = Twins(window, travel, run, travel * rework_in_travels, order, slots)
+        line = RoughLine(twins, window, travel, *clocks, trouble, seed, slots)
         for scan in range(SCANS):
             line.scan(may_rise=scan % 2 == 0)
-        seen.update(twins.gates + twins.plc.refusals + Counter(runs=(twins.plc.run - run) % 65535 - 1))
+        seen.update(line.seen + twins.gates + twins.plc.refusals + Counter(runs=(twins.plc.run - run) % 65535 - 1))
 
     compare()
     # Agreement means little unless both went down every path.
     # The queues are filled in tests/sim/plc/test_function_block.py.
     assert seen[Verdict.ACCEPT] > 300 and seen[Verdict.REWORK] > 50 and seen["runs"] > 50, seen
     assert all(seen[refusal] > 10 for refusal in PlcRejectCause if refusal != PlcRejectCause.QUEUE_FULL), seen
+    assert min(seen["single"], seen["trays"], seen["incomplete"]) > 50, seen

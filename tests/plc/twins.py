@@ -4,8 +4,9 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
+from station.devices.plc.detail_registers import decode_details, encode_details
 from station.devices.plc.registers import decode_station, encode_plc, encode_station
-from station.domain.plc_interface import CLOCK_RANGE, SERIAL_LENGTH
+from station.domain.plc_interface import CLOCK_RANGE, CODE_BYTES, DETAIL_SIZE, MAX_POSITIONS, SERIAL_LENGTH
 from station.sim.plc.function_block import PlcRejectCause, SimulatedPlc
 from tests.plc.interpreter import Source
 
@@ -36,29 +37,35 @@ class Block:
 
 
 class Twins:
-    def __init__(self, window, travel, run=0, rework=0, order="high_first"):
-        self.plc = SimulatedPlc(window, travel, run, rework_travel_ms=rework)
-        self.block = Block(WindowMs=window, TravelMs=travel, ReworkTravelMs=rework, RetainedRun=run)
+    def __init__(self, window, travel, run=0, rework=0, order="high_first", slots=0):
+        self.plc = SimulatedPlc(window, travel, run, rework_travel_ms=rework, detail_slots=slots or 8)
+        self.block = Block(WindowMs=window, TravelMs=travel, ReworkTravelMs=rework, RetainedRun=run, DetailSlots=slots)
+        self.use_details = False
         self.order = order
         self.gates = Counter()
 
-    def scan(self, now, status, part=None, command=None, interrupted=False):
+    def scan(self, now, status, part=None, command=None, interrupted=False, details=None):
         """`part` is ID, recipe, serial and master flag. Neither it nor `command` may come in two scans in a row."""
         registers = encode_station(status, self.order)
-        arrived = self.plc.scan(now, decode_station(registers, self.order), interrupted=interrupted)
+        words = list(encode_details(details, self.order)) if details else [0] * DETAIL_SIZE
+        details = details and decode_details(words, self.order)
+        arrived = self.plc.scan(now, decode_station(registers, self.order), details, interrupted=interrupted)
         inputs = {"PartSensor": bool(part), "CommandRequest": bool(command), "Interrupted": interrupted}
         if part:
             part_id, recipe, serial, master = part
-            self.plc.feed(now, part_id, recipe, serial, master=master)
+            self.plc.feed(now, part_id, recipe, serial, master=master, use_details=self.use_details)
             # What follows the first zero is left over from a longer serial, and must not be sent.
             text = list((serial.encode("latin-1") + b"\0").ljust(SERIAL_LENGTH, b"x")[:SERIAL_LENGTH])
             inputs |= {"PartId": part_id, "ExpectedRecipe": recipe, "Serial": text, "IsMaster": master}
         if command:
             self.plc.command(*command)
             inputs |= {"CommandCode": command[0], "CommandArgument": command[1]}
-        self.block(ClockMs=now % CLOCK_RANGE, FromStation=registers, **inputs)
+        self.block(
+            ClockMs=now % CLOCK_RANGE, FromStation=registers, DetailBlock=words, UseDetails=self.use_details, **inputs
+        )
         expected = self._expected(now)
         assert {name: self.block[name] for name in expected} == expected
+        self._check_details()
         self.gates.update(part.gate for part in arrived)
         # A part given up by a full queue comes out of the simulated PLC one scan later.
         if not self.plc.refusals[PlcRejectCause.QUEUE_FULL]:
@@ -81,9 +88,23 @@ class Twins:
             "CommandOutcome": plc.outcome,
         }
 
+    def _check_details(self):
+        new, offset = self.plc.new_details, self.plc.detail_offset
+        assert (self.block["NewDetails"], self.block["DetailsWanted"]) == (new is not None, offset is not None)
+        assert offset in (None, self.block["DetailOffset"])
+        if new:
+            names = ("part_id", "position", "reason", "x", "y", "angle", "in_tolerance", "code_status", "code_length")
+            expected = {name.title().replace("_", ""): getattr(new, name) for name in names}
+            code = list(new.code.ljust(CODE_BYTES, b"\0"))
+            expected |= {"Class": new.defect_class, "Values": list(new.values), "Code": code}
+            assert {name: self.block["Detail" + name] for name in expected} == expected
+
     def _check_done(self, arrived):
         assert self.block["PartDone"] == bool(arrived)
         for part in arrived[-1:]:
             said = (part.result.verdict, part.result.reason) if part.result else (0, 0)
             done = [self.block["Done" + name] for name in ("PartId", "Verdict", "Reason", "Refusal")]
             assert done == [part.part_id, *said, CODES[part.refusal]]
+            assert self.block["DoneClass"] == (part.details[0].defect_class if part.details else 0)
+            assert self.block["DonePositionCount"] == len(part.positions)
+            assert self.block["DonePositions"] == [*part.positions, *[0] * MAX_POSITIONS][:MAX_POSITIONS]
