@@ -13,7 +13,7 @@ from station.inspection.view_comparison import ViewComparison
 from station.recipe import LoadedRecipe
 from station.system import Stopwatch
 from station.vision import InspectedRegion
-from station.vision.checks import measure_quality, region_position, require_movement, require_quality
+from station.vision.checks import CheckedPicture, region_position, require_movement
 from station.vision.defects import MeasuredDefects
 from station.vision.geometry import RegionImage
 from station.vision.runtimes import ModelRunner
@@ -90,14 +90,15 @@ class Pipeline:
             plan.require_zones_inside(image)
             stopwatch.lap("region")
 
-            quality = measure_quality(unfiltered)
+            picture = CheckedPicture.of(frame.pixels, image, unfiltered)
+            quality = picture.quality
             x, y = region_position(image, unfiltered, follows_part=region.follows_part)
             values = quality.brightness, quality.sharpness, x - position.centre[0], y - position.centre[1]
             texture = self._views.texture_of(view, image, unfiltered)
             metrics.append(
                 ImageMetrics(view.name, region.name, *values, texture, image.to_frame, image.size, position.name)
             )
-            require_quality(quality, region.gates)
+            picture.require(region.gates, has_model=bool(region.model))
             if view.line_scan:
                 require_movement(frame.pixels, image, view.line_scan)
             stopwatch.lap("gates")

@@ -12,7 +12,7 @@ from station.domain import Array, Fault, as_8_bit
 from station.recipe import Region
 from station.vision.appearance import APPEARANCE_MAX_PIXELS, halve_image
 from station.vision.calibration import ShadingCorrection, require_calibrated_size
-from station.vision.checks import check_image
+from station.vision.checks import CheckedPicture
 from station.vision.geometry import ANY_ANGLE, RegionImage
 from station.vision.steps import cut_region
 from station.vision.tools import ignored_cells
@@ -41,7 +41,7 @@ def good_regions(
         if shading:
             require_calibrated_size(shading.calibration, frame)
         first, as_shot = cut_region(frame, region.steps, shading)
-        check_image(as_shot, region.gates)
+        CheckedPicture.of(frame, first, as_shot).require(region.gates, has_model=bool(region.model))
         others = (cut_region(frame, region.steps, shading, n)[0] for n in range(1, first.orientations))
         return [_good_region(region_image, part, name) for region_image in (first, *others)]
     return []

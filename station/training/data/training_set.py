@@ -14,7 +14,7 @@ from station.recipe import Region, View
 from station.training.data.example import TrainingExample, mark_from_mask, mean_level, training_pixels, transform_marks
 from station.vision import ModelInput
 from station.vision.calibration import ShadingCorrection, require_calibrated_size
-from station.vision.checks import ImageCheckLimits, ImageQuality, check_image
+from station.vision.checks import CheckedPicture, SeenPicture
 from station.vision.decoding import resize_for_model
 from station.vision.steps import cut_region
 from station.vision.tasks import Task
@@ -27,7 +27,7 @@ class TrainingSet:
     """The examples to train on. An image that cannot be used has no example, and `notes` says why."""
 
     examples: dict[Sample, TrainingExample] = field(default_factory=dict)
-    qualities: list[ImageQuality] = field(default_factory=list)
+    pictures: list[SeenPicture] = field(default_factory=list)
     sizes: list[tuple[int, int]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -58,11 +58,11 @@ def build_training_set(
         for sample in samples:
             on_image()
             try:
-                example, quality = _cut(sample, region, task, shading, view, layout)
+                example, seen = _cut(sample, region, task, shading, view, layout)
             except Fault as fault:
                 faults.append(f"{sample.image.name} ({fault.detail})")
                 continue
-            training_set.qualities.append(quality)
+            training_set.pictures += [seen] if seen else []
             training_set.sizes.append(image_size(example.image))
             if task.label_shape and not sample.good and not example.marks:
                 unmarked.append(sample.image.name)
@@ -114,12 +114,17 @@ def _cut(
     shading: ShadingCorrection | None,
     view: View | None,
     layout: PixelLayout,
-) -> tuple[TrainingExample, ImageQuality]:
+) -> tuple[TrainingExample, SeenPicture | None]:
+    """The example, and what the image checks measured if the region has no limits for them yet."""
     frame = view.pixels_of(sample.read(view.layout)) if view else sample.read()
     if shading:
         require_calibrated_size(shading.calibration, frame)
     region_image, as_shot = cut_region(frame, region.steps, shading)
-    quality = check_image(as_shot, region.gates if "gates" in region.model_fields_set else ImageCheckLimits.widest())
+    picture, seen = CheckedPicture.of(frame, region_image, as_shot), None
+    if "gates" in region.model_fields_set:
+        picture.require(region.gates, has_model=True)
+    else:
+        seen = SeenPicture.of(picture)
     image = training_pixels(layout.reduce(task.input_image(region_image)))
     marks = transform_marks(sample.marks, np.linalg.inv(region_image.to_frame), region_image.size)
     ignored = region_image.ignore_mask(region_image.size) > 0
@@ -128,7 +133,7 @@ def _cut(
     example = TrainingExample(
         image, max(1, mean_level(image)), sample.label, part_key(sample), marks, (area,) if area else ()
     )
-    return example, quality
+    return example, seen
 
 
 def _first_names(images: Sequence[str]) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from station.config import YamlFile, write_yaml
@@ -30,7 +29,7 @@ from station.recipe import (
 )
 from station.training.proposal.rule_transfer import transfer_rules
 from station.vision.calibration import Calibration, ShadingCorrection, calibration_name, measured_calibration_path
-from station.vision.checks import ImageCheckLimits, ImageQuality
+from station.vision.checks import SeenPicture, limits_around
 from station.vision.models import MANIFEST_FILE, Manifest, ModelFiles
 
 _DEADLINE_FACTOR = 2
@@ -91,11 +90,11 @@ class ProposedRecipe:
     def region(self) -> Region:
         return self.view.regions[self.places[0][1]]
 
-    def with_image_checks(self, seen: Sequence[ImageQuality], sizes: Sequence[tuple[int, int]]) -> "ProposedRecipe":
+    def with_image_checks(self, seen: Sequence[SeenPicture], sizes: Sequence[tuple[int, int]]) -> "ProposedRecipe":
         """Add image checks and a minimum frame size that fit the images seen, unless the recipe has its own."""
         width, height = (min(sides) // 2 for sides in zip(*sizes, strict=True))
         steps = {} if self.region.steps else {"steps": [{"step": "frame", "min_width": width, "min_height": height}]}
-        gates = {} if "gates" in self.region.model_fields_set else {"gates": _limits_around(seen).model_dump()}
+        gates = {"gates": limits_around(seen).model_dump(exclude_unset=True)} if seen else {}
         return self._with(**steps, **gates)
 
     def with_model(self, name: str, manifest: Manifest, thresholds: Thresholds) -> "ProposedRecipe":
@@ -217,19 +216,3 @@ def _number_of(recipe: Path) -> int | None:
         return YamlFile(recipe).read(Recipe).number
     except InputError:
         return None
-
-
-def _limits_around(seen: Sequence[ImageQuality]) -> ImageCheckLimits:
-    """Limits that these images pass. One image of an empty fixture or a failed flash does not widen them."""
-    brightness, contrast = median(q.brightness for q in seen), median(q.contrast for q in seen)
-    seen = [q for q in seen if q.brightness >= brightness / 4 and q.contrast >= contrast / 4] or seen
-    widest = ImageCheckLimits.widest()
-    return ImageCheckLimits(
-        min_brightness=max(widest.min_brightness, round(0.6 * min(q.brightness for q in seen))),
-        max_saturated=min(widest.max_saturated, round(0.05 + 1.3 * max(q.saturated for q in seen), 2)),
-        min_contrast=max(widest.min_contrast, round(0.6 * min(q.contrast for q in seen), 1)),
-        max_noise=min(widest.max_noise, round(0.05 + 1.2 * max(q.noise for q in seen), 2)),
-        max_blank_rows=min(widest.max_blank_rows, round(0.05 + max(q.blank_rows for q in seen), 2)),
-        max_blank_area=min(widest.max_blank_area, round(0.1 + 1.3 * max(q.blank_area for q in seen), 2)),
-        min_sharpness=max(widest.min_sharpness, round(0.75 * min(q.sharpness for q in seen), 1)),
-    )

@@ -82,7 +82,7 @@ class _TrainingRun:
         self.manifest = manifest_for(plan, data, layout)
         data.resize(self.manifest.input, plan.work_folder)
         self.rules = transfer_rules(proposal.view, proposal.region, self.manifest)
-        self.proposal = proposal.with_image_checks(data.qualities, data.sizes)
+        self.proposal = proposal.with_image_checks(data.pictures, data.sizes)
         self.splits, fold_notes = choose_splits(plan, samples, data)
         self.unseen = [sample for sample in samples if any(sample in split.held_out for split in self.splits)]
         self._note(*data.notes, *([] if plan.slim_of else shrinking_notes(self.manifest.input, data.sizes)))

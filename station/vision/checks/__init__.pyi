@@ -1,9 +1,6 @@
-from .image_quality import (
-    ImageCheckLimits as ImageCheckLimits,
-    ImageQuality as ImageQuality,
-    check_image as check_image,
-    measure_quality as measure_quality,
-    require_quality as require_quality,
-)
+from .fitted_limits import SeenPicture as SeenPicture, limits_around as limits_around
+from .image_checks import CheckedPicture as CheckedPicture
+from .image_quality import measure_quality as measure_quality
+from .limits import ImageCheckLimits as ImageCheckLimits
 from .part_position import region_position as region_position
 from .scan_movement import require_movement as require_movement

@@ -209,6 +209,9 @@ LABELS = {
         "max_blank_rows": N_("Maximum share of blank rows"),
         "max_blank_area": N_("Maximum share of blank area"),
         "min_sharpness": N_("Minimum sharpness"),
+        "picture": N_("Kind of picture: surface, part or silhouette"),
+        "max_edge_width": N_("Maximum edge width of a silhouette"),
+        "max_edge_shift": N_("Maximum edge shift by overexposure"),
     },
     "release_grade": {
         "sound": N_("The evidence is sufficient"),

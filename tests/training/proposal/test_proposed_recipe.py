@@ -7,8 +7,8 @@ from station.domain.errors import InputError
 from station.recipe.loading import load_recipe
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.vision.calibration.values import CorrectionTable, measured_calibration_path
-from station.vision.checks.image_quality import measure_quality
 from tests.kit import plate, region_of, view_of, write_model, write_recipe
+from tests.pictures import seen_picture
 
 
 def two_regions(folder, model):
@@ -35,11 +35,11 @@ def test_a_name_that_another_region_waits_for_is_refused(tmp_path):
 
 
 def test_one_dark_picture_does_not_open_the_gates():
-    sound = [measure_quality(plate(seed=n)) for n in range(5)]
+    sound = [seen_picture(plate(seed=n)) for n in range(5)]
     proposal = ProposedRecipe.starting_from(None, None)
     gates = [
         proposal.with_image_checks(seen, [(99, 99)]).region.gates
-        for seen in (sound, [*sound, measure_quality(plate() // 9)])
+        for seen in (sound, [*sound, seen_picture(plate() // 9)])
     ]
     assert gates[0] == gates[1]
 

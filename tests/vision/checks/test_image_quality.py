@@ -3,15 +3,15 @@ import numpy as np
 import pytest
 
 from station.config.yaml_file import YamlFile
-from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.recipe.loading import find_recipe
 from station.recipe.schema import Recipe
 from station.sim.parts.spool import DEFECTS, render_spool
 from station.training.proposal.proposed_recipe import ProposedRecipe
-from station.vision.checks.image_quality import ImageCheckLimits, check_image, measure_quality
-from station.vision.steps.cutting import cut_region
+from station.vision.checks.image_quality import measure_quality
+from station.vision.checks.limits import ImageCheckLimits
 from tests.kit import plate
+from tests.pictures import noisy, reason_for, seen_picture
 
 Y, X = np.mgrid[-1:1:300j, -1:1:400j]
 
@@ -20,22 +20,10 @@ def shipped(name):
     return YamlFile(find_recipe(name)).read(Recipe).views[0].regions[0]
 
 
-def reason_for(frame, gates, steps=()):
-    try:
-        check_image(cut_region(frame, steps)[1], gates)
-    except Fault as fault:
-        return fault.reason
-    return Reason.OK
-
-
-def noisy(image, sigma):
-    return np.clip(image + np.random.default_rng(99).normal(0, sigma, image.shape), 0, 255).astype(np.uint8)
-
-
 def drafted_region():
     return (
         ProposedRecipe.starting_from(None, None)
-        .with_image_checks([measure_quality(noisy(plate(), 3))], [(400, 300)])
+        .with_image_checks([seen_picture(noisy(plate(), 3))], [(400, 300)])
         .region
     )
 
