@@ -100,18 +100,19 @@ class CheckedPicture:
         yield Reason.TORN, "max_blank_rows", lost_share(self.frame, rows, levels, has_soft_edges=is_soft)
         lost_columns = lost_share(self.frame.swapaxes(0, 1), columns, levels, has_soft_edges=is_soft)
         yield Reason.TORN, "max_blank_area", max(black, lost_columns)
-        yield Reason.SATURATED, "max_saturated", saturated
         if is_silhouette:
             yield Reason.BLURRED, "max_edge_width", edges.width
+            yield Reason.SATURATED, "max_saturated", saturated
             yield Reason.SATURATED, "max_edge_shift", edges.shift
         else:
+            yield Reason.SATURATED, "max_saturated", saturated
             yield Reason.BLURRED, "min_sharpness", sharpness_of_part(self.grey, levels)
 
     def _fault_as_recognised(
         self, as_surface: Fault | None, limits: ImageCheckLimits, *, has_model: bool
     ) -> Fault | None:
-        """A picture that is a good surface passes, unless it is a silhouette whose edges the light has moved."""
-        if as_surface is None and self.quality.saturated < _SOME_WHITE:
+        """A good surface passes. Where only tools measure, it may also be a silhouette that the light has shrunk."""
+        if as_surface is None and (has_model or self.quality.saturated < _SOME_WHITE):
             return None
         kind, levels = self.kind(has_model=has_model), self._levels
         if kind == "surface" or levels is None:
