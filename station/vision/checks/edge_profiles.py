@@ -29,8 +29,8 @@ def _rise(heights: Array) -> tuple[Array, Array]:
 
 _Z = np.linspace(-4, 4, 401)
 _NORMAL = np.array([NormalDist().cdf(z) for z in _Z])
-_LIGHTS = np.geomspace(3, 1, 24)
-"""A light of 2 is twice what makes the ground white."""
+_LIGHTS = np.geomspace(1.8, 1, 24)
+"""A light of 1 just makes the ground white. The shape of an edge changes too little above 1.8 to tell the light."""
 _LENGTHS, _MOMENTS = (each * (_Z[1] - _Z[0]) for each in _rise(_LIGHTS[:, None] * _NORMAL))
 _SHIFTS_PER_LENGTH = np.abs(np.interp(0.5 / _LIGHTS, _NORMAL, _Z)) / _LENGTHS
 

@@ -94,12 +94,12 @@ class CheckedPicture:
         else:
             saturated, black = levels.white_of_bright, 0
         yield Reason.DARK, "min_brightness", levels.bright
-        yield Reason.EMPTY, "min_contrast", levels.contrast / 2
-        yield Reason.EMPTY, "max_noise", min(1, _NOISE_OF_CONTRAST * pixel_noise(self.grey) / levels.contrast)
         (rows, columns), is_soft = self._box, bool(edges.widths.mean() > _SOFT_EDGE_PX)
         yield Reason.TORN, "max_blank_rows", lost_share(self.frame, rows, levels, has_soft_edges=is_soft)
         lost_columns = lost_share(self.frame.swapaxes(0, 1), columns, levels, has_soft_edges=is_soft)
         yield Reason.TORN, "max_blank_area", max(black, lost_columns)
+        yield Reason.EMPTY, "min_contrast", levels.contrast / 2
+        yield Reason.EMPTY, "max_noise", min(1, _NOISE_OF_CONTRAST * pixel_noise(self.grey) / levels.contrast)
         if is_silhouette:
             yield Reason.BLURRED, "max_edge_width", edges.width
             yield Reason.SATURATED, "max_saturated", saturated

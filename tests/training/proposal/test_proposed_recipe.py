@@ -39,7 +39,7 @@ def test_one_dark_picture_does_not_open_the_gates():
     proposal = ProposedRecipe.starting_from(None, None)
     gates = [
         proposal.with_image_checks(seen, [(99, 99)]).region.gates
-        for seen in (sound, [*sound, seen_picture(plate() // 9)])
+        for seen in (sound, [*sound, seen_picture(plate() // 5)])
     ]
     assert gates[0] == gates[1]
 
