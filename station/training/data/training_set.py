@@ -9,7 +9,7 @@ import numpy as np
 
 from station.datasets import Sample
 from station.datasets.scores import part_key
-from station.domain import GREY_8_BIT, Fault, InputError, PixelLayout, image_size
+from station.domain import GREY_8_BIT, Fault, InputError, PixelLayout, Reason, image_size
 from station.recipe import Region, View
 from station.training.data.example import TrainingExample, mark_from_mask, mean_level, training_pixels, transform_marks
 from station.vision import ModelInput
@@ -19,7 +19,8 @@ from station.vision.decoding import resize_for_model
 from station.vision.steps import cut_region
 from station.vision.tasks import Task
 
-_MAX_NAMES = 3
+_MAX_NAMES, _MAX_NOT_FOUND_NAMES = 3, 20
+_NOT_FOUND = (Reason.NO_PART, Reason.PART_CUT_OFF, Reason.EXTRA_PART)
 
 
 @dataclass
@@ -52,6 +53,7 @@ def build_training_set(
     """
     training_set = TrainingSet()
     faults: list[str] = []
+    not_found: list[str] = []
     unmarked: list[str] = []
 
     def usable() -> Iterator[tuple[Sample, TrainingExample]]:
@@ -60,7 +62,7 @@ def build_training_set(
             try:
                 example, seen = _cut(sample, region, task, shading, view, layout)
             except Fault as fault:
-                faults.append(f"{sample.image.name} ({fault.detail})")
+                (not_found if fault.reason in _NOT_FOUND else faults).append(f"{sample.image.name} ({fault.detail})")
                 continue
             training_set.pictures += [seen] if seen else []
             training_set.sizes.append(image_size(example.image))
@@ -70,8 +72,13 @@ def build_training_set(
                 yield sample, example
 
     training_set.examples = _on_disk(usable(), scratch)
-    if 2 * len(faults) > len(samples):
-        raise InputError(f"most of the images fail the recipe's steps or image checks: {_first_names(faults)}")
+    if 2 * len(failed := not_found + faults) > len(samples):
+        raise InputError(f"most of the images fail the recipe's steps or image checks: {_first_names(failed)}")
+    if not_found:
+        training_set.notes.append(
+            f"The locator did not find one whole part in {len(not_found):,} of {len(samples):,} images. They are left "
+            f"out of the training, and the line would reject them: {_first_names(not_found, _MAX_NOT_FOUND_NAMES)}."
+        )
     if faults:
         training_set.notes.append(f"Left out, because they fail the steps or image checks: {_first_names(faults)}.")
     if unmarked:
@@ -136,6 +143,6 @@ def _cut(
     return example, seen
 
 
-def _first_names(images: Sequence[str]) -> str:
-    more = f" and {len(images) - _MAX_NAMES:,} more" if len(images) > _MAX_NAMES else ""
-    return ", ".join(images[:_MAX_NAMES]) + more
+def _first_names(images: Sequence[str], most: int = _MAX_NAMES) -> str:
+    more = f" and {len(images) - most:,} more" if len(images) > most else ""
+    return ", ".join(images[:most]) + more

@@ -30,6 +30,7 @@ from station.recipe import (
 from station.training.proposal.rule_transfer import transfer_rules
 from station.vision.calibration import Calibration, ShadingCorrection, calibration_name, measured_calibration_path
 from station.vision.checks import SeenPicture, limits_around
+from station.vision.locators import PatternLocator
 from station.vision.models import MANIFEST_FILE, Manifest, ModelFiles
 
 _DEADLINE_FACTOR = 2
@@ -89,6 +90,14 @@ class ProposedRecipe:
     @property
     def region(self) -> Region:
         return self.view.regions[self.places[0][1]]
+
+    def with_locator(self, locator: PatternLocator) -> "ProposedRecipe":
+        """Make the locator the region's only step. Its picture is written together with the recipe."""
+        image = locator.image
+        while image.name in find_step_files(self.recipe):
+            image = replace(image, name=f"new-{image.name}")
+        recipe = self._with(steps=[{"step": locator.step, "image": image.name}]).recipe
+        return replace(self, recipe=with_step_files(recipe, lambda file: image if file.name == image.name else file))
 
     def with_image_checks(self, seen: Sequence[SeenPicture], sizes: Sequence[tuple[int, int]]) -> "ProposedRecipe":
         """Add image checks and a minimum frame size that fit the images seen, unless the recipe has its own."""

@@ -24,6 +24,7 @@ from station.training.data.training_set import build_training_set
 from station.training.export.onnx_export import export_model, require_device, require_parity
 from station.training.export.size_ratios import add_size_ratios
 from station.training.optimise.slim.comparing import SLIM_REMEDY, compare_with_original, require_comparable
+from station.training.proposal.locator_choice import with_locator_if_parts_move
 from station.training.proposal.pixel_format import with_layout_of_images
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.training.proposal.rule_transfer import no_higher_than, threshold_notes, transfer_rules
@@ -65,6 +66,9 @@ class _TrainingRun:
         self.notes: list[str] = []
         proposal, colour_notes = with_layout_of_images(proposal, samples, keeps_model=bool(plan.beside or plan.slim_of))
         self._note(*colour_notes)
+        if not (plan.beside or plan.slim_of):
+            proposal, locator_notes = with_locator_if_parts_move(proposal, samples, plan.name, progress)
+            self._note(*locator_notes)
         layout = (
             layout_of_input(plan.slim_of.manifest.input) if plan.slim_of else layout_to_teach(proposal.view, samples)
         )

@@ -46,3 +46,9 @@ def resize_image(image: Array, size: tuple[int, int]) -> Array:
     # Linear interpolation skips pixels when it shrinks an image by much, and a thin crack could be among them.
     shrink = max(image.shape[1] / size[0], image.shape[0] / size[1])
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrink > 1.25 else cv2.INTER_LINEAR)
+
+
+def pose_in_frame(to_frame: Array, size: tuple[int, int]) -> tuple[float, float, float]:
+    """The x and y of the centre of a region of this size, and the degrees by which it is turned clockwise."""
+    x, y = transform_points(np.divide(size, 2), to_frame).tolist()
+    return x, y, float(np.degrees(np.arctan2(to_frame[1, 0], to_frame[0, 0])))
