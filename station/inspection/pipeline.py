@@ -12,7 +12,7 @@ from station.inspection.region_plan import CutRegion, RegionPlan, RegionTask, pl
 from station.inspection.view_comparison import ViewComparison
 from station.recipe import LoadedRecipe
 from station.system import Stopwatch
-from station.vision import InspectedRegion
+from station.vision import InspectedRegion, Overlay
 from station.vision.checks import CheckedPicture, region_position, require_movement
 from station.vision.defects import MeasuredDefects
 from station.vision.geometry import RegionImage
@@ -59,6 +59,17 @@ class Pipeline:
         """One result for each task. A fault in one region does not keep the others from being inspected."""
         return [_result_of(cut) for cut in self.models.batched(self._cut(task, stopwatch) for task in tasks)]
 
+    def draw_regions(self, frames: Mapping[str, Frame], plc_serial: str | None) -> list[RegionTask]:
+        """Inspect each region, and give its task with what its tools have drawn. An unfit frame may have no tasks."""
+        try:
+            tasks = [
+                replace(task, overlay=Overlay()) for task in TriggerPositions(self._plans, frames).tasks(plc_serial)
+            ]
+        except Fault:
+            return []
+        self.inspect_regions(tasks, Stopwatch())
+        return tasks
+
     def measure_defects(self, frames: Mapping[str, Frame]) -> Iterator[tuple[RegionImage, MeasuredDefects]]:
         """Each region with the defects of its model, before any rule. A frame that is unfit raises a fault."""
         for task in TriggerPositions(self._plans, frames).tasks(None):
@@ -103,7 +114,8 @@ class Pipeline:
                 require_movement(frame.pixels, image, view.line_scan)
             stopwatch.lap("gates")
         context = frame.size, plan.zones, plan.calibration, self.models.by_name, stopwatch
-        return InspectedRegion(view, region.name, image, *context, plc_serial=task.plc_serial)
+        overlay = None if orientation else task.overlay
+        return InspectedRegion(view, region.name, image, *context, plc_serial=task.plc_serial, overlay=overlay)
 
 
 def _result_of(cut: CutRegion) -> InspectionResult:

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 
-from station.domain import Array, Decision, Fault, FaultWithDecision, Frame, ImageMetrics, Reason
+from station.domain import ACCEPTED, Array, Decision, Fault, FaultWithDecision, Frame, ImageMetrics, Reason
 from station.recipe import LoadedRecipe, Region, View
-from station.vision import InspectedRegion
+from station.vision import InspectedRegion, Overlay
 from station.vision.appearance import AppearanceCheck
 from station.vision.calibration import Calibration, ShadingCorrection, require_calibrated_size
 from station.vision.geometry import ANY_ANGLE, RegionImage
 from station.vision.positions import FoundPosition
-from station.vision.tools import AppearanceTool, DefectModelTool, Tool
+from station.vision.tools import AppearanceTool, DefectModelTool, Tool, ToolResult
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ class RegionTask:
     position: FoundPosition
     frame: Frame
     plc_serial: str | None
+    overlay: Overlay | None = None
+    """Collects what the tools draw, in the part's first orientation."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,13 @@ class CutRegion:
     error: Exception | None = None
 
 
+class _NoTool(Tool):
+    """Stands in for the tools of an unfinished region, so that its steps and image checks decide alone."""
+
+    def inspect(self, region: InspectedRegion) -> ToolResult:
+        return ToolResult(by_rules=ACCEPTED)
+
+
 def plan_regions(loaded_recipe: LoadedRecipe) -> list[RegionPlan]:
     load_check, plans = cache(AppearanceCheck.load), []  # Regions that share a file also share its arrays.
     for view in loaded_recipe.recipe.views:
@@ -93,6 +102,8 @@ def plan_regions(loaded_recipe: LoadedRecipe) -> list[RegionPlan]:
         shading = ShadingCorrection.of(calibration, view)
         for region in view.regions:
             tools: tuple[Tool, ...] = region.tools
+            if loaded_recipe.is_unfinished and not (tools or region.model):
+                tools = (_NoTool(),)
             if file := loaded_recipe.appearance_of(view, region):
                 tools += (AppearanceTool(load_check(file), region.rule_set),)
             zones = {name: shape.outline for name, shape in region.zones.items()}

@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 
 from station.config import InferenceConfig
 from station.domain import ALL_PIXEL_DATA, Array, Fault, InspectionResult, Reason, frames_from_pixels
+from station.inspection.pictures import step_pictures
 from station.inspection.pipeline import Pipeline
 from station.recipe import LoadedRecipe, View
 from station.system import DEPTH, Stopwatch, prefetch, read_frame
@@ -101,6 +102,12 @@ class OfflineRecipe:
             time.sleep(min(1, time.thread_time() - self._rested_at))
             self._rested_at = time.thread_time()
         return Reinspection(part, images, result, ms, stopwatch.ms)
+
+    def pictures_of(self, inspected: Reinspection[_Part], view: str) -> Iterator[tuple[str, Array]]:
+        """The pictures of each step and of the tools' work, with their file names, for a recipe with one view."""
+        if inspected.images:
+            tasks = self._pipeline.draw_regions(frames_from_pixels(inspected.images), inspected.part.plc_serial)
+            yield from step_pictures(inspected.images[view], inspected.result, tasks)
 
 
 def reinspect(parts: Iterable[_Part], recipe: OfflineRecipe) -> Iterator[Reinspection[_Part]]:

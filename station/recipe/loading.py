@@ -32,6 +32,8 @@ class LoadedRecipe:
     models: Mapping[str, ModelFiles]
     calibrations: Mapping[str, Calibration]
     appearances: Mapping[tuple[str, str], AppearanceFile] = field(default_factory=dict)
+    is_unfinished: bool = False
+    """Whether it was loaded only to try its steps. Otherwise a region with no model and no tool never passes."""
 
     @cached_property
     def model_versions(self) -> dict[str, str]:
@@ -198,10 +200,13 @@ def find_recipe(name_or_path: str) -> Path:
     return RecipeLibrary(Path(), Path()).recipe(name_or_path)
 
 
-def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = False, name: str = "") -> LoadedRecipe:
+def load_recipe(
+    path: Path, home: Path | None = None, *, uncalibrated: bool = False, unfinished: bool = False, name: str = ""
+) -> LoadedRecipe:
     """Load a recipe, or raise an `InputError` that lists all of its problems.
 
     `home` is the station's folder. With `uncalibrated`, a calibration that has not been made yet is no error.
+    With `unfinished`, a region needs no model and no tool.
     `name` is the recipe's name, if the file is a draft with another name.
     """
     file = YamlFile(path)
@@ -223,6 +228,9 @@ def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = Fa
         scaled = uncalibrated or bool(calibration.mm_per_pixel if calibration else view.calibration)
         for r, region in enumerate(view.regions):
             key = ("views", v, "regions", r)
+            if not (region.model or region.tools or unfinished):
+                remedy = "Give it a model, or at least one entry under tools. To try its steps, use station inspect"
+                problems.append((key, f"nothing inspects this region. {remedy}"))
             problems += _load_models(key, region, library, models)
             problems += _colour_problems(key, view, region, models)
             manifest = models[region.model].manifest if region.model and region.model in models else None
@@ -237,7 +245,7 @@ def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = Fa
     problems = problems or [*master_problems(recipe, manifests), *plc_output_problems(recipe, manifests)]
     if problems:
         raise InputError(*(file.problem(key, message) for key, message in problems))
-    return LoadedRecipe(name, recipe, models, calibrations, appearances)
+    return LoadedRecipe(name, recipe, models, calibrations, appearances, unfinished)
 
 
 def _is_missing(view: View, library: RecipeLibrary, home: Path | None) -> bool:

@@ -59,8 +59,6 @@ class Region(Section):
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
-        if not self.model and not self.tools:
-            raise ValueError("nothing inspects this region. Give it a model, or at least one entry under tools")
         if not self.model and (self.rules or self.anomaly):
             raise ValueError(f"{'rules' if self.rules else 'anomaly'} needs a model, but the region has none")
         if self.doubt is not None and self.doubt >= self.threshold:

@@ -1,7 +1,8 @@
 """The command `station inspect`."""
 
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,7 +18,8 @@ from station.cli.shared.output import (
     print_lines,
     printable,
 )
-from station.domain import InputError
+from station.cli.shared.result_lines import value_lines
+from station.domain import Array, InputError, InspectionResult
 
 if TYPE_CHECKING:
     from station.recipe import LoadedRecipe
@@ -31,38 +33,126 @@ def inspect(
     paths: Annotated[list[str], Argument(help="Image files, folders, or patterns in quotes.")],
     recipe: RecipeOption,
     view: ViewOption = None,
+    serial: Annotated[
+        str | None,
+        Option(
+            help="The serial that the PLC would send. A code reader with equals_plc_serial compares its text to it."
+        ),
+    ] = None,
+    save_steps: Annotated[
+        Path | None,
+        Option(
+            metavar="FOLDER", help="Save a picture of each step and of the tools' work in this new or empty folder."
+        ),
+    ] = None,
     device: DeviceOption = "cpu",
     json: JsonOption = False,
 ) -> None:
-    """Inspect image files with a recipe, in the same way as the line does."""
+    """Inspect image files with a recipe, in the same way as the line does.
+
+    The recipe needs no model. To try a locator, it needs no tools either.
+    """
     from station.config import InferenceConfig
     from station.inspection import OfflineRecipe, PartImages, reinspect
     from station.system import find_images
 
-    loaded_recipe, view = load_view(recipe, view)
+    loaded_recipe, view = load_view(recipe, view, unfinished=True)
     files = find_images(paths)
     opened = OfflineRecipe(loaded_recipe, InferenceConfig(device=device))
-    if unchecked := loaded_recipe.regions_without_appearance:
-        print_lines(
-            f"{', '.join(unchecked)}: no appearance check yet, so only the other tools inspect. A release adds it",
-            stderr=True,
-        )
+    folders = _picture_folders(save_steps, files) if save_steps else {}
+    if notes := list(_notes_on(loaded_recipe, has_serial=serial is not None)):
+        print_lines(*notes, stderr=True)
     print_unused_colour(loaded_recipe, files)
-    out, counts = console(), Counter[str]()
-    for each in reinspect((PartImages({view: file}) for file in files), opened):
+    counts = Counter[str]()
+    for each in reinspect((PartImages({view: file}, plc_serial=serial) for file in files), opened):
         file, result = each.part.files[view], each.result
-        verdict, reason = result.verdict.slug, result.reason
-        counts.update([verdict, "fault"] if reason.is_fault else [verdict])
+        counts.update([result.verdict.slug, "fault"] if result.reason.is_fault else [result.verdict.slug])
+        if save_steps:
+            _save(opened.pictures_of(each, view), folders[file])
         if json:
-            print_json({"file": str(file), **result.as_json(), **loaded_recipe.as_json()})
+            located = _located(loaded_recipe, result)
+            print_json({"file": str(file), **result.as_json(), "located": located, **loaded_recipe.as_json()})
         else:
-            values = [f"{each.name} {each.value:g} {each.unit}" for each in result.measurements if each.ok]
-            score = [f"score {result.score:.3f}"] if loaded_recipe.models and not reason else []
-            cause = f"{result.detail} [{reason.slug}]" if reason else ", ".join(score + values)
-            out.print(Text.assemble((verdict, VERDICT_STYLES[verdict]), printable(f"  {file}  {cause}")))
+            _print_result(loaded_recipe, result, str(file))
     if not json:
         totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
-        out.print(f"Recipe {loaded_recipe.title}: {totals} ({counts['fault']} could not be inspected)")
+        print_lines(f"Recipe {loaded_recipe.title}: {totals} ({counts['fault']} could not be inspected)")
+
+
+def _notes_on(loaded_recipe: "LoadedRecipe", *, has_serial: bool) -> Iterator[str]:
+    """What this trial leaves out, compared with the line."""
+    from station.vision.tools import CodeTool
+
+    regions = {f"{view.name}/{region.name}": region for view, region in loaded_recipe.recipe.regions}
+    if bare := [name for name, region in regions.items() if not (region.model or region.tools)]:
+        yield (
+            f"{', '.join(bare)}: there is no model and no tool, so accept means only that the steps and the image "
+            "checks passed. The line does not run this recipe"
+        )
+    if unchecked := [name for name in loaded_recipe.regions_without_appearance if name not in bare]:
+        yield f"{', '.join(unchecked)}: no appearance check yet, so only the other tools inspect. A release adds it"
+    tools = (tool for region in regions.values() for tool in region.tools)
+    if not has_serial and any(isinstance(tool, CodeTool) and tool.equals_plc_serial for tool in tools):
+        yield "No code is compared with the serial from the PLC. To try that, give --serial"
+
+
+def _print_result(loaded_recipe: "LoadedRecipe", result: InspectionResult, title: str, position: str = "") -> None:
+    indent, verdict = "  " if position else "", result.verdict.slug
+    score = f"score {result.score:.3f}" if loaded_recipe.models and result.score is not None else ""
+    cause = f"{result.detail} [{result.reason.slug}]" if result.reason else score
+    console().print(
+        Text.assemble(indent, (verdict, VERDICT_STYLES[verdict]), printable(f"  {title}  {cause}".rstrip()))
+    )
+    places = (
+        "region {region}: found at x {centre[0]:.1f}, y {centre[1]:.1f}, turned by {angle:z.1f} degrees".format_map(
+            each
+        )
+        for each in _located(loaded_recipe, result)
+        if each["position"] == position
+    )
+    if lines := [*places, *value_lines(result)]:
+        print_lines(*(f"{indent}  {line}" for line in lines))
+    for each in result.positions:
+        _print_result(loaded_recipe, each.result, f"position {each.name}", each.name)
+
+
+def _located(loaded_recipe: "LoadedRecipe", result: InspectionResult) -> list[dict[str, object]]:
+    """Where each region that has a locator lay in the frame."""
+    from station.vision.geometry import pose_in_frame
+
+    following = {region.name for _, region in loaded_recipe.recipe.regions if region.follows_part}
+    located: list[dict[str, object]] = []
+    for each in result.image_metrics:
+        if each.region in following and each.to_frame is not None:
+            x, y, angle = (round(value, 3) for value in pose_in_frame(each.to_frame, each.size))
+            located.append({"region": each.region, "position": each.position, "centre": (x, y), "angle": angle})
+    return located
+
+
+def _picture_folders(root: Path, files: Sequence[Path]) -> dict[Path, Path]:
+    """A folder for each image. Images of the same name in different folders keep those folders."""
+    from station.system import require_empty
+
+    require_empty(root)
+    _save((), root)
+    whole = {file: file.parent.resolve() / file.name for file in files}
+    common = os.path.commonpath([path.parent for path in whole.values()])
+    uses = Counter(path.with_suffix("") for path in whole.values())
+    return {
+        file: root / (path.with_suffix("") if uses[path.with_suffix("")] == 1 else path).relative_to(common)
+        for file, path in whole.items()
+    }
+
+
+def _save(pictures: Iterable[tuple[str, Array]], folder: Path) -> None:
+    from station.system import write_image
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, picture in pictures:
+            write_image(folder / name, picture)
+    except OSError as error:
+        raise InputError(f"--save-steps: {folder} cannot be written ({error.strerror})") from error
 
 
 def print_unused_colour(loaded_recipe: "LoadedRecipe", files: Sequence[Path]) -> None:
@@ -78,11 +168,11 @@ def print_unused_colour(loaded_recipe: "LoadedRecipe", files: Sequence[Path]) ->
                 return
 
 
-def load_view(recipe: str, view: str | None) -> tuple["LoadedRecipe", str]:
+def load_view(recipe: str, view: str | None, *, unfinished: bool = False) -> tuple["LoadedRecipe", str]:
     """Load a recipe with only the view that the images show, and give that view's name too."""
     from station.recipe import find_recipe, load_recipe, views_share_correction
 
-    loaded_recipe = load_recipe(find_recipe(recipe))
+    loaded_recipe = load_recipe(find_recipe(recipe), unfinished=unfinished)
     views = loaded_recipe.recipe.views
     names = [each.name for each in views]
     alike = all(each.regions == views[0].regions for each in views) and views_share_correction(

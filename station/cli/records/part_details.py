@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from station.cli.shared.result_lines import value_lines
 from station.config import StationContext
-from station.domain import Code, Decision, Defect, Measurement, ReachedLimit
+from station.domain import Decision, Defect, ReachedLimit
 from station.operations.parts import PartDetails, deadline_reading, has_size, loaded_recipe_of
 
 _DECIDERS = {
@@ -45,8 +46,7 @@ def detail_lines(context: StationContext, details: PartDetails) -> Iterator[str]
     yield f"computed verdict: {result.verdict.slug}{score}. {result.reason.meaning}"
     yield from _decision_lines(result.decision) if result.decision else ()
     yield from (_defect_line(defect, has_size=has_size(loaded_recipe, defect)) for defect in result.defects)
-    yield from map(_measurement_line, result.measurements)
-    yield from map(_code_line, result.codes)
+    yield from value_lines(result)
     yield f"recipe {part.recipe}: {part.recipe_version}" + ("" if loaded_recipe else " (not in the archive)")
     yield from (f"model {name}: {version}" for name, version in part.model_versions.items())
     yield from (f"calibration {name}: {version}" for name, version in part.calibration_versions.items())
@@ -65,17 +65,6 @@ def _decision_lines(decision: Decision) -> Iterator[str]:
 
 def _reading_line(reading: ReachedLimit) -> str:
     return f"{reading.name}: measured {reading.shown}, limit {reading.limit:g}"
-
-
-def _measurement_line(each: Measurement) -> str:
-    value = "not measured" if each.value is None else f"{each.shown} {each.unit}".strip()
-    limits = f"limits {each.low:.10g} to {each.high:.10g}, {'ok' if each.ok else 'OUT OF TOLERANCE'}"
-    return f"measurement {each.name}: {value}, {limits}, view {each.view}, region {each.region}"
-
-
-def _code_line(code: Code) -> str:
-    text = "not read" if code.text is None else f"{code.text!r}, {code.symbology}, {'ok' if code.ok else 'WRONG TEXT'}"
-    return f"code {code.name}: {text}, view {code.view}, region {code.region}"
 
 
 def _defect_line(defect: Defect, *, has_size: bool) -> str:

@@ -10,4 +10,4 @@ from .defect_model import DefectModelTool as DefectModelTool
 from .distance import DistanceTool as DistanceTool
 from .limits import apply_limits as apply_limits, combine_results as combine_results
 from .outline import OutlineTool as OutlineTool
-from .tool import RecipeTool as RecipeTool, Tool as Tool
+from .tool import RecipeTool as RecipeTool, Tool as Tool, ToolResult as ToolResult
