@@ -131,7 +131,7 @@ def _candidates(proposal: ProposedRecipe, good: Sequence[Sample], name: str) -> 
 
 
 def _laid_level(frame: Array, outline: Array) -> Array:
-    """The part with its long side across, and some ground. A part that lies at a slant would need a larger region."""
+    """The part with its long side across and its heavier end on the left. At a slant, it would need a larger region."""
     moments = cv2.moments(outline)
     mean = (moments["mu20"] + moments["mu02"]) / 2
     spread = math.hypot(moments["mu20"] - mean, moments["mu11"])
@@ -141,6 +141,9 @@ def _laid_level(frame: Array, outline: Array) -> Array:
         angle = math.radians((cv2.minAreaRect(outline)[2] + 45) % 90 - 45)
     cos, sin = math.cos(angle), math.sin(angle)
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    across = transform_points(outline, turn)[:, 0]
+    if (moments["m10"] * cos + moments["m01"] * sin) / moments["m00"] > (across.min() + across.max()) / 2:
+        turn[:2] *= -1
     points = transform_points(outline, turn)
     room = 16 + _ROOM * np.ptp(points, axis=0).max()
     width, height = np.ceil(np.ptp(points, axis=0) + 2 * room).astype(int).tolist()
