@@ -52,7 +52,7 @@ def evaluate(
     samples = labelled.samples if fold is None else _in_fold(labelled.samples, fold)
     print_unused_colour(loaded_recipe, [sample.image for sample in samples if sample.shows_colour][:1])
     with temporary_bar() as progress:
-        task = progress.add_task("Judging", total=len(samples))
+        task = progress.add_task("Inspecting", total=len(samples))
         result = evaluate(
             loaded_recipe,
             samples,

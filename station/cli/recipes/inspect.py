@@ -175,9 +175,9 @@ def load_view(recipe: str, view: str | None, *, unfinished: bool = False) -> tup
     loaded_recipe = load_recipe(find_recipe(recipe), unfinished=unfinished)
     views = loaded_recipe.recipe.views
     names = [each.name for each in views]
-    alike = all(each.regions == views[0].regions for each in views) and views_share_correction(
-        loaded_recipe.calibrations, views
-    )
+    alike = all(
+        (each.regions, each.nests) == (views[0].regions, views[0].nests) for each in views
+    ) and views_share_correction(loaded_recipe.calibrations, views)
     view = view or (names[0] if alike else None)
     if view not in names:
         raise InputError(f"use --view to say which view the images show. The recipe's views are: {', '.join(names)}")

@@ -22,7 +22,7 @@ _NOISE_OF_CONTRAST = 4
 """Noise of a quarter of the contrast hides a part, so it counts as pure noise."""
 _MIN_CONTRAST, _WELL_LIT = 50, 100
 """In grey levels. Station does not recognise a part with less contrast by itself."""
-_SILHOUETTE_DARKNESS = 0.3
+_SILHOUETTE_DARKNESS, _BACKLIGHT = 0.3, 200
 _SOME_WHITE, _BACKLIGHT_ON_BORDER = 0.02, 0.25
 
 Reading = tuple[Reason, str, float]
@@ -62,13 +62,15 @@ class CheckedPicture:
         """What the picture seems to show.
 
         White areas within black may be the holes of a backlit part, or an overexposed part on a dark belt. They are
-        taken as holes only if no model needs to see the part's surface.
+        taken as holes only if no model needs to see the part's surface. Nor must a surface that is half covered pass
+        as the edge of a silhouette.
         """
         if not (levels := self._levels) or self._edges is None:
             return "surface"
         hides_surface = has_model and levels.white_of_bright > 0 and levels.bright_border < _BACKLIGHT_ON_BORDER
+        is_covered = has_model and not levels.has_plain_ground and levels.bright < _BACKLIGHT
         is_plain = levels.are_both_plain or (self.has_white_ground and self._edges.width > _BLURRED_EDGE_PX)
-        if is_plain and levels.dark <= _SILHOUETTE_DARKNESS * levels.bright and not hides_surface:
+        if is_plain and levels.dark <= _SILHOUETTE_DARKNESS * levels.bright and not (hides_surface or is_covered):
             return "silhouette"
         return "part" if levels.has_plain_ground else "surface"
 

@@ -80,6 +80,12 @@ def test_white_within_black_is_a_hole_only_without_a_model():
     assert (reason_for(frame, has_model=False), reason_for(frame)) == (Reason.OK, Reason.SATURATED)
 
 
+def test_a_plain_surface_that_is_half_covered_is_no_silhouette():
+    frame = noisy(np.full((240, 320), 150), 4)
+    frame[:, 160:] = 6
+    assert reason_for(noisy(cv2.GaussianBlur(frame, (0, 0), 1), 1)).is_fault
+
+
 def test_a_lit_part_on_a_black_belt_is_not_torn():
     cover = key_picture(part=255, ground=0) / 255
     frame = noisy(4 + cover * plate(320, 240), 1)
