@@ -101,6 +101,8 @@ def plan_regions(loaded_recipe: LoadedRecipe) -> list[RegionPlan]:
         calibration, lacks_scale = loaded_recipe.calibration_of(view), loaded_recipe.lacks_scale(view)
         shading = ShadingCorrection.of(calibration, view)
         for region in view.regions:
+            for step in region.steps:
+                step.prepare_for(shading.lens if shading else None)
             tools: tuple[Tool, ...] = region.tools
             if loaded_recipe.is_unfinished and not (tools or region.model):
                 tools = (_NoTool(),)

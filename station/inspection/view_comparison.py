@@ -76,8 +76,8 @@ def _texture_of(region_image: RegionImage, image: Array) -> Texture:
     cells = cv2.resize(samples, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA).astype(np.float32)
     smooth = cv2.GaussianBlur(cells, (3, 3), 0)
     contrast = smooth - cv2.blur(smooth, (7, 7))
-    if region_image.ignored:
-        contrast[cv2.dilate(region_image.ignore_mask((_CELLS, _CELLS)), np.ones((9, 9), np.uint8)) > 0] = 0
+    if region_image.has_excluded:
+        contrast[cv2.dilate(region_image.excluded_mask((_CELLS, _CELLS)), np.ones((9, 9), np.uint8)) > 0] = 0
     pixels_in_cell = math.prod(min(max(length / _CELLS, 1), _SAMPLES_ACROSS_CELL) for length in image.shape)
     clear = _CLEAR_CONTRAST / math.sqrt(pixels_in_cell)
     return Texture(*(int.from_bytes(np.packbits(each).tobytes()) for each in (contrast > clear, contrast < -clear)))

@@ -48,6 +48,7 @@ def good_regions(
 
 
 def _good_region(region_image: RegionImage, part: str, name: str) -> GoodRegion:
+    region_image = region_image.with_plain_ground()
     image = as_8_bit(region_image.image)
     # Hundreds of large regions would not fit into memory. The check begins with the same halving.
     while math.prod(image.shape[:2]) > 16 * APPEARANCE_MAX_PIXELS and min(image.shape[:2]) > 256:

@@ -20,7 +20,7 @@ _MOST_IGNORED = 0.1
 def paint_damage(frame: Array, region: Region, painter: Painter, rng: Generator) -> Array | None:
     """A copy of the frame. None if the damage found no place where it shows and is inspected."""
     region_image = at_frame_scale(frame, region)
-    ignored = region_image.ignore_mask(region_image.size) > 0 if region_image.ignored else None
+    ignored = region_image.excluded_mask(region_image.size) > 0 if region_image.has_excluded else None
     for _ in range(_TRIES):
         painted = _painted(region_image.image, painter, rng)
         change = np.atleast_3d(as_8_bit(cv2.absdiff(painted, region_image.image))).max(2)

@@ -134,7 +134,7 @@ def _cut(
         seen = SeenPicture.of(picture)
     image = training_pixels(layout.reduce(task.input_image(region_image)))
     marks = transform_marks(sample.marks, np.linalg.inv(region_image.to_frame), region_image.size)
-    ignored = region_image.ignore_mask(region_image.size) > 0
+    ignored = region_image.excluded_mask(region_image.size) > 0
     if area := mark_from_mask("", ignored):
         marks = tuple(mark for mark in marks if not ignored[mark.window][... if mark.mask is None else mark.mask].all())
     example = TrainingExample(

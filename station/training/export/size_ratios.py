@@ -104,7 +104,7 @@ def _is_inspected(mark: MarkedDefect, region_image: RegionImage) -> bool:
     if (points < 0).any() or (points >= region_image.size).any():
         return False
     columns, rows = points.astype(int).T
-    return not (region_image.ignored and region_image.ignore_mask(region_image.size)[rows, columns].any())
+    return not (region_image.has_excluded and region_image.excluded_mask(region_image.size)[rows, columns].any())
 
 
 def _compare(mark: MarkedDefect, measured: MeasuredDefects) -> SizeComparison | None:

@@ -32,7 +32,7 @@ def find_in_box_lists(
 ) -> Findings:
     """Pick each tile's best boxes from its `lists`, and join the pieces of defects that cross a seam."""
     tiles, lowest = tiled.tiles, settings.lowest_score
-    ignored = region_image.ignore_mask(region_image.size) if region_image.ignored else None
+    ignored = region_image.excluded_mask(region_image.size) if region_image.has_excluded else None
     windows = np.array([tiled.corners(tile) for tile in tiles])
     # The end of a defect may look faint to the tile that sees only that end.
     floor = lowest / 2 if len(tiles) > 1 or settings.limits_size else lowest

@@ -74,7 +74,7 @@ def ignored_cells(score_map: ScoreMap, region_image: RegionImage) -> Array:
     rows, columns = score_map.scores.shape
     cell = score_map.to_region.diagonal()[:2].max()
     n = 1 if cell <= _FINE_CELL_PX else min(math.ceil(cell), _SAMPLES_ACROSS_CELL)
-    hidden = region_image.ignore_mask(
+    hidden = region_image.excluded_mask(
         (columns * n, rows * n), score_map.to_region @ shift_and_scale(0, 0, 1 / n, 1 / n)
     )
     return np.asarray(cv2.erode(hidden, np.ones((n, n), np.uint8), anchor=(0, 0))[::n, ::n] > 0)

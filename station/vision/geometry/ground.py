@@ -1,4 +1,4 @@
-"""The ground around a located part, such as the belt. Models and image checks leave it out."""
+"""The ground around a located part, such as the belt. Models and the appearance check leave it out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -34,8 +34,6 @@ class Symmetry:
     to_frame: Array
     centre_error: float
     fixed_shapes: int
-    lacks_feature: bool = False
-    """Whether a good part would show its orientation, and this part lacks the hole or the mark that shows it."""
 
     def covered(self, outlines: Sequence[Array], size: tuple[int, int], to_frame: Array, *, always: bool) -> Array:
         """A mask of the cells that the outlines cover in every orientation (`always`), or else in at least one."""
@@ -155,11 +153,16 @@ class RegionImage:
             return self.symmetry.covered(outlines, size, self.to_frame @ to_here, always=always)
         return mask_of_outlines(outlines, size, np.linalg.inv(self.to_frame @ to_here))
 
+    def with_plain_ground(self) -> "RegionImage":
+        """The ground gets its mean colour. The part's edge, a burr and a missing piece then still show."""
+        if not self.ground:
+            return self
+        is_ground = self.ground_mask(self.size)
+        return replace(self, image=_filled(self.image, is_ground, cv2.mean(self.image, is_ground)), ground=None)
+
     def blanked(self) -> Array:
         """The image with a plain ground and plain ignored areas, for a model that does not locate defects."""
-        image = self.image
-        if self.ground and (is_ground := self.ground_mask(self.size)).any():
-            image = _filled(image, is_ground, cv2.mean(image, is_ground))
+        image = self.with_plain_ground().image
         if self.ignored:
             ignored = self.ignore_mask(self.size)
             image = _filled(image, ignored, cv2.mean(image, ignored ^ 1))
@@ -171,5 +174,5 @@ class RegionImage:
 
 def _filled(image: Array, mask: Array, colour: Sequence[float]) -> Array:
     filled = image.copy()
-    filled[mask > 0] = colour[:3] if image.ndim == 3 else colour[0]
-    return filled
+    cv2.subtract(filled, filled, filled, mask)
+    return cv2.add(filled, tuple(map(int, colour)), filled, mask)  # type: ignore[call-overload, no-any-return]

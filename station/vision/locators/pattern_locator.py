@@ -109,7 +109,6 @@ class PatternLocator(Locator):
             region_image.to_frame @ from_model,
             centre_error=0,
             fixed_shapes=len(region_image.ignored),
-            lacks_feature=match.orientations != pattern.orientations,
         )
         margin = cv2.boundingRect(self.pattern.outline)[0] - left
         return replace(

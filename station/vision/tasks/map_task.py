@@ -61,9 +61,13 @@ class MapTask(Task):
         score_map = join_score_map(model.run_all, tile_image(region_image.image, spec.input, settings.tiles))
         stopwatch.lap("network")
         scores, image_score = score_map.scores, score_map.image_score
-        ignored = ignored_cells(score_map, region_image) if region_image.ignored else np.s_[:0]
+        ignored = ignored_cells(score_map, region_image) if region_image.has_excluded else np.s_[:0]
         scores[ignored] = 0
-        if region_image.ignored and image_score >= settings.lowest_score and scores.max() < np.float32(image_score):
+        if (
+            region_image.has_excluded
+            and image_score >= settings.lowest_score
+            and scores.max() < np.float32(image_score)
+        ):
             # The score may come from an ignored shape or from a defect beside it. Only a run without the shapes tells.
             blanked = tile_image(region_image.blanked(), spec.input, settings.tiles)
             image_score = join_score_map(model.run_all, blanked).image_score

@@ -35,7 +35,7 @@ class AppearanceTool(Tool):
     only_if_accepted = True  # A part that a rule sends to rework must not be scrapped for the same defect.
 
     def inspect(self, region: InspectedRegion) -> ToolResult:
-        image, grid = region.region_image, self.check.grid
+        image, grid = region.region_image.with_plain_ground(), self.check.grid
         skipped = ignored_cells(image, grid)
         if excused := [defect for defect in region.earlier_defects if self._is_excused(defect, image)]:
             skipped = _cells_of(excused, image, grid) | (False if skipped is None else skipped)

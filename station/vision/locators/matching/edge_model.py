@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 
 import cv2
 import numpy as np
@@ -17,10 +18,13 @@ from station.vision.locators.matching.orientations import OrientationTest, count
 from station.vision.locators.matching.pattern_image import PartInImage
 from station.vision.locators.matching.pyramid import Pyramid
 from station.vision.locators.matching.rough_search import RoughSearch
+from station.vision.locators.matching.screw_thread import PITCH_SHARE, ScrewThread
 
 MIN_SHARE = 0.75
 """The share of the outline that must be found. A damaged part has more, and a different part has less."""
 MAX_STRETCH = 0.08
+_SURE_SHARE = 0.9
+_FEWEST_POINTS = 30
 _OUTLINE_TOLERANCE = 0.02
 """As a share of the part's radius."""
 
@@ -44,12 +48,15 @@ class EdgeModel:
     """The points lie around the part's centre, with its long side along x. `taught_at` lays them on the pattern image.
 
     The outline alone looks alike in `outline_orientations`, and the `tests` choose among those.
+    The edges of a screw's thread are kept apart, as `thread_edges`. They must be there, but may lie elsewhere.
     """
 
     taught_at: Placement
     outline: Array
     outer_edges: EdgePoints
     all_edges: EdgePoints
+    thread_edges: EdgePoints | None
+    rough_edges: EdgePoints
     step: int
     rough_step: float
     rough_search: RoughSearch
@@ -63,12 +70,17 @@ class EdgeModel:
         at = Placement(_centre(part, image, rough_step), math.radians(cv2.minAreaRect(corners)[2]))
         outer, inner = (_seen_from(edges, at) for edges in (part.outer_edges, part.inner_edges))
         outline = at.unplace(part.outline)
+        rough_edges, all_edges, thread_edges = outer, outer + inner, None
+        if (thread := ScrewThread.of(outline, outer)) and np.count_nonzero(~thread.holds(outer)) >= _FEWEST_POINTS:
+            # The inner edges of a round shank are reflections, which stay with the light when the screw turns.
+            thread_edges, rough_edges = outer[thread.holds(outer)], outer[~thread.is_flank(outer)]
+            all_edges = outer[~thread.holds(outer)]
+            thread_edges = thread_edges.at_most(200 * len(thread_edges) // len(outer))
         orientations = count_orientations(outer, image, at, rough_step)
-        tests = orientation_tests(outer + inner, image, at, part.step, orientations)
-        rough_search = RoughSearch.of(image, at, outline)
-        return cls(
-            at, outline, outer.at_most(200), outer + inner, part.step, rough_step, rough_search, orientations, tests
-        )
+        tests = orientation_tests(all_edges, image, at, part.step, orientations)
+        outer = all_edges.at_most(200 - len(thread_edges)) if thread_edges else outer.at_most(200)
+        edges = outer, all_edges, thread_edges, rough_edges.at_most(200)
+        return cls(at, outline, *edges, part.step, rough_step, RoughSearch.of(image, at, outline), orientations, tests)
 
     @property
     def orientations(self) -> int:
@@ -85,7 +97,14 @@ class EdgeModel:
         for guess in guesses:
             if not any(self._looks_alike(guess.angle - other.angle) for other in tried):
                 tried.append(guess)
-        return max((self._fit_outline(image, guess) for guess in tried), key=lambda match: match.share, default=None)
+        by_share = attrgetter("share")
+        best = max((self._fit_outline(image, guess) for guess in tried), key=by_share, default=None)
+        if best and self.thread_edges and best.share < _SURE_SHARE:
+            # The rough search also sees the crests, so it can be off by a whole pitch.
+            pitch = PITCH_SHARE * self.outline[np.abs(self.outline).argmax()] * cmath.rect(1, best.at.angle)
+            shifted = (Placement(best.at.centre + complex(n * pitch), best.at.angle) for n in (-1, -0.5, 0.5, 1))
+            best = max(best, *(self._fit_outline(image, guess) for guess in shifted), key=by_share)
+        return best
 
     def is_same_part(self, match: Match) -> bool:
         # Blur and glare move each edge by a pixel or two, which is a large share of a thin part's width.
@@ -100,6 +119,7 @@ class EdgeModel:
                 break
             at, orientations = edges.fit(image, at.turned(turn), self.step, 3, gain), test.remaining
         edges = self._fitted_edges[-1] if orientations == self.orientations else self.outer_edges
+        edges = self.rough_edges if self.thread_edges else edges
         for _ in range(2):
             at = edges.fit(image, at, max(1, self.step // 2), 3, gain)
         # The orientation that is nearest to the pattern image's comes first, so that the choice is repeatable.
@@ -123,12 +143,17 @@ class EdgeModel:
         return count == ANY_ANGLE or abs(math.remainder(turn, 2 * math.pi / count)) < min(0.15, 0.5 / count)
 
     def _fit_outline(self, image: Pyramid, at: Placement) -> Match:
-        edges = self.outer_edges
-        at = edges.fit(image, at, self.rough_step, math.ceil(0.1 * self.radius / self.rough_step) + 1, 0.5)
+        edges, reach = self.rough_edges, math.ceil(0.1 * self.radius / self.rough_step) + 1
+        at = edges.fit(image, at, self.rough_step, reach, 0.5, rigid=bool(self.thread_edges))
         at = edges.fit(image, at, self.rough_step, 3, 0.5)
         at = edges.fit(image, at, self.step, 4, 0.5)
         tolerance = max(2, round(_OUTLINE_TOLERANCE * self.radius / self.step))
+        edges = self.outer_edges
         shares = edges.nearest_edges(image, at, self.step, tolerance, 0.3)[1]
+        if self.thread_edges:
+            tolerance = max(tolerance, round(PITCH_SHARE / 2 * self.radius / self.step))
+            shares = np.append(shares, self.thread_edges.nearest_edges(image, at, self.step, tolerance, 0.3)[1])
+            edges += self.thread_edges
         gain = max(0.1, float(np.quantile(shares, 0.6)))
         seen = shares > 0.3 * gain
         return Match(at, float(seen.mean()), gain, edges.points[~seen], self.outline_orientations)

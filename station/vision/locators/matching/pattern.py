@@ -43,6 +43,8 @@ class _Side:
     @classmethod
     def of(cls, model: EdgeModel, other_side: Pyramid, centre: complex) -> "_Side | None":
         """None if the two sides look the same, or so different that the outline alone tells them apart."""
+        if model.thread_edges:
+            return None  # A screw that has rolled by half a turn shows its own mirror image.
         match = model.best_match(other_side, model.rough_search.near(other_side, centre))
         if not match or match.share < 0.8 * MIN_SHARE:
             return None

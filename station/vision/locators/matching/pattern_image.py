@@ -114,8 +114,9 @@ def _largest_object(image: Pyramid, area: Array | None) -> Array:
                 hull = max(whole, key=object_area)
                 # A hole of a part that is cut off must not be taken for the part.
                 centre = cv2.minEnclosingCircle(hull)[0]
-                around = (other for other in hulls if cv2.pointPolygonTest(other, centre, measureDist=False) > 0)
-                if all(other is hull or object_area(other) > 0.9 * np.count_nonzero(allowed) for other in around):
+                larger = (other for other in hulls if object_area(other) > object_area(hull))
+                around = (other for other in larger if cv2.pointPolygonTest(other, centre, measureDist=False) > 0)
+                if all(object_area(other) > 0.9 * np.count_nonzero(allowed) for other in around):
                     found.append((object_area(hull) * each**2, (hull.reshape(-1, 2) + 0.5).astype(np.float32) * each))
                     break
     if not found:

@@ -38,7 +38,7 @@ class RoughSearch:
             corners = as_pairs(outline * turn / cell_px + _HALF_SIDE * (1 + 1j)).round().astype(np.int32)
             part = cv2.dilate(cv2.fillPoly(np.zeros(cells.shape, np.uint8), [corners], (1,)), np.ones((3, 3), np.uint8))
             directions = _edge_directions(image.read(at.place(cells * cell_px / turn), cell_px)) * part[..., None]
-            templates.append(directions.ravel() / np.square(directions).sum())
+            templates.append(directions.ravel() / max(1, np.square(directions).sum()))
         return cls(np.stack(templates, axis=1), cell_px)
 
     def near(self, image: Pyramid, centre: complex) -> list[Placement]:
