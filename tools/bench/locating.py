@@ -135,13 +135,13 @@ def refusals(rng: np.random.Generator, count: int) -> None:
             frames = {
                 "cut off": whole[:, left + rng.integers(2, 60) :],
                 "two parts": np.hstack([whole, placed(picture)]),
-                "15% smaller": placed(picture, 0.85),
-                "15% larger": placed(picture, 1.15),
+                f"15% smaller: {name}": placed(picture, 0.85),
+                f"15% larger: {name}": placed(picture, 1.15),
             } | {f"a {other} as {name}": placed(pictures[other]) for other in pictures if other != name}
             if name in ("L bracket", "plate with one hole"):
                 frames["mirrored"] = cv2.flip(whole, 1)
             for kind, frame in frames.items():
-                tried[kind if " as " not in kind else "another part"] += 1
+                tried[kind.partition(":")[0] if " as " not in kind else "another part"] += 1
                 passed[kind] += outcome(locator, frame) == "found"
     print("  tried:", dict(tried), "\n  passed:", dict(+passed))
 
@@ -242,7 +242,8 @@ def speed(rng: np.random.Generator, count: int) -> None:
     cv2.setNumThreads(2)
     print("The median time to find and cut out a part in a 2448x2048 frame, and that of a plain pyramid search")
     noise = rng.normal(0, 2, (2048, 2448)).round().astype(np.int8)
-    for name, scale in (("L bracket", 1), ("L bracket", 3), ("L bracket", 6), ("gear with keyway", 3), ("washer with keyway", 3)):  # fmt: skip
+    brackets = [("L bracket", scale) for scale in (1, 3, 6)]
+    for name, scale in (*brackets, ("gear with keyway", 3), ("washer with keyway", 3)):
         small = TestCamera((280, 280), 0.5, 0).take(40, paints(PARTS[name][0], 170, 40))
         template = cv2.resize(small, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
         searches, times = (taught(template), PlainPyramidSearch(template)), []
