@@ -18,7 +18,7 @@ from station.vision.findings import Tiles
 from station.vision.geometry import Shape
 from station.vision.positions import WHOLE_FRAME, FoundPosition, Nests
 from station.vision.steps import StepEffect
-from station.vision.tools import AnomalyModelTool, AnomalySettings, DefectModelTool
+from station.vision.tools import AnomalyModelTool, AnomalySettings, CodeTool, DefectModelTool
 
 MAX_DEADLINE_MS = 60_000
 _TYPICAL_SIDE_PX = 512
@@ -64,6 +64,7 @@ class Region(Section):
         if self.doubt is not None and self.doubt >= self.threshold:
             raise ValueError(f"doubt ({self.doubt}) must lie under the threshold ({self.threshold})")
         _require_unique("tools", (tool.name for tool in self.tools))
+        _require_unique("measurements", (each.name for tool in self.tools for each in tool.planned_measurements))
         for n, step in enumerate(self.steps):
             filters = [earlier.step for earlier in self.steps[:n] if earlier.effect is StepEffect.FILTER]
             if filters and step.effect.cuts_out:
@@ -224,6 +225,9 @@ class Recipe(Section):
                 raise ValueError(f"the views of camera {camera!r} must share one pixel_format")
             if len({view.colour for view in self.views_of(camera)}) > 1:
                 raise ValueError(f"the views of camera {camera!r} must all have colour: true, or none of them")
+        readers = [tool for _, region in self.regions for tool in region.tools if isinstance(tool, CodeTool)]
+        if len(serials := [tool.name for tool in readers if tool.is_serial]) > 1:
+            raise ValueError(f"{' and '.join(serials)} have is_serial: true, but a part has only one serial")
         if self.nest_names and (without := [view.name for view in self.views if not view.nests]):
             raise ValueError(f"view {without[0]} has no nests, but another view has. Say which nests each view shows")
         if len(self.nest_names) > MAX_POSITIONS:

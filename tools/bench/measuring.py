@@ -10,18 +10,25 @@ import cmath
 import math
 import os
 import time
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import cv2
 import numpy as np
 
-from station.domain import Array, image_size
-from station.recipe import Region
+from station.config import InferenceConfig, write_yaml
+from station.domain import Array, Frame, Verdict, image_size
+from station.inspection import Pipeline
+from station.recipe import Region, load_recipe
+from station.system import Stopwatch
 from station.vision import InspectedRegion, ViewSettings
 from station.vision.calibration import Calibration
-from station.vision.geometry import RegionImage
+from station.vision.geometry import RegionImage, shift_and_scale, warp_image
+from station.vision.geometry.transforms import rotation
 from station.vision.tools import RecipeTool
 from tools.bench.exact_parts import MM_PER_PIXEL, Paint, TestCamera, box, code_picture, disc, polygon
 
@@ -30,6 +37,7 @@ WIDE = {"nominal": 1000, "plus": 1e6, "minus": 999}
 HOLES = (-90 - 40j, -90 + 40j, -30 - 40j, -30 + 40j)
 HOLE_PX = 24
 SIZE = (560, 480)
+MARGIN_PX = 20
 
 
 def tool_of(tool: str, **keys: object) -> RecipeTool:
@@ -58,8 +66,9 @@ def plate(part: float, ground: float, length: float = 280, width: float = 150, b
     ]
 
 
-def plate_tools(centre: complex) -> dict[str, RecipeTool]:
-    """The tools for a region in which the plate lies upright, with its centre at this point."""
+def plate_tools() -> dict[str, dict[str, Any]]:
+    """The keys of the tools for a region in which the plate lies upright, with a margin around it."""
+    centre = complex(140 + MARGIN_PX, 75 + MARGIN_PX)
 
     def line(middle: complex, across: complex, width: int = 40) -> dict[str, object]:
         start, end = centre + middle - across, centre + middle + across
@@ -69,58 +78,62 @@ def plate_tools(centre: complex) -> dict[str, RecipeTool]:
         return {"circle": [(centre + middle).real, (centre + middle).imag, diameter / 2], "search_px": 6}
 
     corner = [line(-75j, 9j, 120), line(115 - 50j, 6 - 6j, 50)]
-    return {
-        "distance along": tool_of("distance", between=[line(-140 + 25j, 9), line(140 + 25j, -9)], **WIDE),
-        "distance across": tool_of("distance", between=[line(-75j, 9j), line(75j, 9j)], **WIDE),
-        "distance of holes": tool_of("distance", between=[circle(HOLES[0], 24), circle(HOLES[3], 24)], **WIDE),
-        "diameter of the bore": tool_of("circle", **circle(50 + 10j, 60), **WIDE),
-        "diameter of a hole": tool_of("circle", **circle(HOLES[1], HOLE_PX), **WIDE),
-        "outline length": tool_of("outline", measure="length", **WIDE),
-        "outline width": tool_of("outline", measure="width", **WIDE),
-        "outline area": tool_of("outline", measure="area", **WIDE),
-        "angle": tool_of("angle", between=corner, nominal=135, plus=1, minus=1),
+    tools = {
+        "distance_along": {"tool": "distance", "between": [line(-140 + 25j, 9), line(140 + 25j, -9)]},
+        "distance_across": {"tool": "distance", "between": [line(-75j, 9j), line(75j, 9j)]},
+        "distance_of_holes": {"tool": "distance", "between": [circle(HOLES[0], 24), circle(HOLES[3], 24)]},
+        "diameter_of_bore": {"tool": "circle", **circle(50 + 10j, 60)},
+        "diameter_of_hole": {"tool": "circle", **circle(HOLES[1], HOLE_PX)},
+        "outline_length": {"tool": "outline", "measure": "length"},
+        "outline_width": {"tool": "outline", "measure": "width"},
+        "outline_area": {"tool": "outline", "measure": "area"},
+        "angle": {"tool": "angle", "between": corner, "nominal": 135, "plus": 1, "minus": 1},
     }
+    return {name: WIDE | {"name": name} | keys for name, keys in tools.items()}
 
 
-def located(frame, camera, shift, degrees):  # TEMP
-    from station.vision.geometry.transforms import rotation, shift_and_scale, warp_image
+def plate_pipeline(folder: Path, camera: TestCamera, part: float, ground: float, *, deep: bool = False) -> Pipeline:
+    """A recipe that finds the plate by a picture of a perfect one, and then measures it in millimetres."""
+    pattern = folder / "plate.png"
+    cv2.imwrite(str(pattern), camera.take(ground, plate(part, ground), deep=deep))
+    write_yaml(folder / "lens.yaml", camera.calibration().model_dump(mode="json", exclude_defaults=True))
+    region = {"name": "part", "steps": [{"step": "pattern", "image": str(pattern), "margin_px": MARGIN_PX}]}
+    # The rendered plate has no texture, so a soft one has hardly any fine detail.
+    region |= {"gates": {"min_sharpness": 0.5, "max_noise": 0.9}, "tools": list(plate_tools().values())}
+    view = VIEW.model_dump(exclude_defaults=True) | {"calibration": str(folder / "lens.yaml"), "regions": [region]}
+    write_yaml(folder / "plate.yaml", {"number": 1, "views": [view | {"pixel_format": "Mono12" if deep else "Mono8"}]})
+    return Pipeline(load_recipe(folder / "plate.yaml"), InferenceConfig())
 
-    p = np.array([complex(*camera.size) / 2])
-    for _ in range(9):
-        p += shift - camera.ideal(p)
-    m = shift_and_scale(p[0].real, p[0].imag) @ rotation(math.radians(degrees)) @ shift_and_scale(-160, -95)
-    return region_of(frame, camera.calibration(), RegionImage(warp_image(frame, m, (320, 190), cv2.INTER_LINEAR), m))
+
+def plate_errors(rng: np.random.Generator, folder: Path, plates: int, *, dark: bool, deep: bool) -> Iterator[Array]:
+    """For one random camera, the error of each tool on each of some plates. The whole pipeline inspects them."""
+    camera = TestCamera(SIZE, *rng.uniform((0.6, 1, -0.03, -0.01), (1.8, 4, 0.03, 0.01)))
+    part, ground = (50, 210) if dark else (170, 40)
+    pipeline = plate_pipeline(folder, camera, part, ground, deep=deep)
+    for _ in range(plates):
+        length, width, bore = np.array([280, 150, 60]) + rng.uniform(-1.5, 1.5, 3)
+        pose = {"shift": complex(*rng.uniform(-45, 45, 2)), "degrees": rng.uniform(0, 360)}
+        paints = plate(part, ground, length, width, bore)
+        frame = camera.take(ground, paints, **pose, seed=rng.integers(1 << 30), deep=deep)
+        result = pipeline.inspect({VIEW.name: Frame(frame)}, Stopwatch())
+        if result.verdict != Verdict.ACCEPT:
+            print(" ", result.detail)
+        truth = [length, width, abs(HOLES[0] - HOLES[3]), bore, HOLE_PX, length, width, length * width - 1250, 135]
+        values = np.array([each.value for each in result.measurements] or [None] * len(truth), float)
+        errors = values / [*[MM_PER_PIXEL] * 7, MM_PER_PIXEL**2, 1] - truth
+        errors[7] *= 100 / truth[7]
+        yield errors
 
 
 def accuracy(rng: np.random.Generator, count: int) -> None:
     print("Errors on rendered plates at any angle, in px (the angle in degrees, and the area in percent)")
-    errors, tools = defaultdict(list), plate_tools(160 + 95j)
-    for number in range(count):
-        camera = TestCamera(
-            SIZE, rng.uniform(0.6, 1.8), rng.uniform(1, 4), rng.uniform(-0.03, 0.03), rng.uniform(-0.01, 0.01)
-        )
-        part, ground = (170, 40) if number % 2 else (50, 210)
-        length, width, bore = np.array([280, 150, 60]) + rng.uniform(-1.5, 1.5, 3)
-        shift, degrees = complex(*rng.uniform(-45, 45, 2)), rng.uniform(0, 360)
-        frame = camera.take(
-            ground,
-            plate(part, ground, length, width, bore),
-            shift=shift,
-            degrees=degrees,
-            seed=rng.integers(1 << 30),
-            deep=number % 3 == 0,
-        )
-        region = located(frame, camera, shift, degrees)
-        truth = [length, width, abs(HOLES[0] - HOLES[3]), bore, HOLE_PX, length, width, length * width - 1250, 135]
-        for (name, tool), true in zip(tools.items(), truth, strict=True):
-            value = value_of(tool, region)
-            if name == "outline area":
-                errors[name].append(100 * (value / MM_PER_PIXEL**2 / true - 1))
-            else:
-                errors[name].append(value / (1 if name == "angle" else MM_PER_PIXEL) - true)
-    for name, each in errors.items():
+    errors = []
+    with TemporaryDirectory() as folder:
+        for number in range(math.ceil(count / 5)):
+            errors += plate_errors(rng, Path(folder), 5, dark=number % 2 == 0, deep=number % 3 == 0)
+    for name, each in zip(plate_tools(), np.transpose(errors), strict=True):
         figures = f"mean {np.nanmean(each):+.3f}  deviation {np.nanstd(each):.3f}  worst {np.nanmax(np.abs(each)):.3f}"
-        print(f"  {name:22}{figures}  not measured {np.isnan(each).sum()} of {count}")
+        print(f"  {name:22}{figures}  not measured {np.isnan(each).sum()} of {len(each)}")
 
 
 def false_holes(rng: np.random.Generator, part: float, ground: float) -> dict[str, list[Paint]]:
@@ -138,6 +151,7 @@ def false_holes(rng: np.random.Generator, part: float, ground: float) -> dict[st
         "a round stain": [(disc(at, HOLE_PX), between(0.2, 0.85))],
         "round dirt or glare beyond the ground's level": [(disc(at, HOLE_PX), between(1.12, 1.25))],
         "soft glare or shadow": [(disc(at, 36 - 2.4 * n), between(n / 10, n / 10)) for n in range(1, 11)],
+        "a half-drilled hole": [(disc(at, HOLE_PX), between(0.3, 0.8)), (disc(at, rng.uniform(0, 16)), ground)],
         "a half-blocked hole": [
             hole,
             (box(at + turn * rng.uniform(10, 17), 20, 26, math.degrees(cmath.phase(turn))), part),
@@ -215,9 +229,12 @@ def codes(rng: np.random.Generator, count: int) -> None:
 
 def speed(rng: np.random.Generator, count: int) -> None:
     camera = TestCamera(SIZE, barrel=0.03)
-    region = located(camera.take(40, plate(170, 40), degrees=30), camera, 0, 30)
+    to_frame = shift_and_scale(SIZE[0] / 2, SIZE[1] / 2) @ rotation(math.radians(30)) @ shift_and_scale(-160, -95)
+    frame = camera.take(40, plate(170, 40), degrees=30)
+    image = RegionImage(warp_image(frame, to_frame, (320, 190), cv2.INTER_LINEAR), to_frame)
+    region = region_of(frame, camera.calibration(), image)
     in_colour = replace(region, region_image=region.region_image.with_pixels(cv2.merge([region.image] * 3)))
-    jobs = {name: (tool, region) for name, tool in plate_tools(160 + 95j).items()}
+    jobs = {name: (tool_of(**keys), region) for name, keys in plate_tools().items()}
     jobs["count of holes"] = tool_of("count", polarity="dark", diameter=[1.1, 1.3], nominal=4), region
     jobs["count of blobs"] = tool_of("count", of="blobs", polarity="dark", diameter=[1, 1.4], nominal=4), region
     jobs["colour"] = tool_of("colour", area={"circle": [160, 95, 30]}, nominal=[170] * 3, plus=5), in_colour

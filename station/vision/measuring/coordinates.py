@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from station.domain import Array, Fault, Reason
@@ -26,13 +27,15 @@ def corrected_points(region: InspectedRegion, points: Array) -> Array:
     This undoes the region's steps and, as far as the calibration knows them, the lens's distortion and the tilt.
     """
     to_frame, calibration = region.region_image.to_frame, region.calibration
-    pairs = as_pairs(points) @ to_frame[:2, :2].T + to_frame[:2, 2]
+    pairs: Array = cv2.transform(as_pairs(points)[None], to_frame[:2])
     # Beyond the frame, a turned region only repeats the frame's last pixels.
-    if pairs.min() < 0 or (pairs > region.frame_size).any():
+    if cv2.countNonZero(cv2.inRange(pairs, (0, 0), region.frame_size)) < points.size:  # type: ignore[call-overload]
         raise NotMeasurable("it reaches outside the frame")
     if calibration and calibration.mm_per_pixel:
         aspect = math.sqrt(calibration.mm_per_pixel[0] / calibration.mm_per_pixel[1])
-        pairs = calibration.undistort(pairs) * (aspect, 1 / aspect)
+        pairs = calibration.undistort(pairs[0])
+        if aspect != 1:
+            pairs = pairs * (aspect, 1 / aspect)
     return np.ascontiguousarray(pairs).view(np.complex128).reshape(points.shape)
 
 

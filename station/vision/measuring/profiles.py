@@ -20,7 +20,6 @@ _TAPS = np.arange(-4, 5, dtype=np.float32)
 _DERIVATIVE = _TAPS * np.exp(-0.5 * (_TAPS / _SIGMA) ** 2)
 _DERIVATIVE /= _DERIVATIVE @ _TAPS
 _ALONE, _WITH_NEIGHBOURS = np.array([1], np.float32), np.array([0.25, 0.5, 0.25], np.float32)
-_THREE_WIDE = np.ones((1, 3), np.uint8)
 _AROUND = np.array([[-1], [0], [1]])
 _CHANNEL_MEAN = np.full((1, 3), 1 / 3, np.float32)
 _MAX_REMAP_SIDE = 32_000
@@ -70,7 +69,10 @@ class Profiles:
         else:
             strength = np.abs(slopes) if polarity == "any" else slopes if polarity == "dark_to_bright" else -slopes
         strength = np.maximum(strength, 1e-3)
-        peaks = strength * (strength >= cv2.dilate(strength, _THREE_WIDE))
+        # The rows are joined into one for speed. Their ends lie in the margins, where no edge is chosen.
+        joined, is_peak = strength.ravel(), np.zeros(strength.size, bool)
+        np.greater_equal(joined[1:-1], np.maximum(joined[:-2], joined[2:]), out=is_peak[1:-1])
+        peaks = strength * is_peak.reshape(strength.shape)
         searched = peaks[:, _MARGIN:-_MARGIN]
         places = (searched >= RIVAL_SHARE * searched.max(1, keepdims=True) if first else searched).argmax(1)
         peaks[:, :_MARGIN] = peaks[:, -_MARGIN:] = 0
@@ -99,12 +101,14 @@ def image_blur(variance: float) -> float:
 
 def middle(values: Array) -> float:
     """The median. On few values, this is many times as fast as numpy's."""
-    return float(np.sort(values, axis=None)[values.size // 2])
+    ordered = values.flatten()
+    ordered.sort()
+    return float(ordered[values.size // 2])
 
 
 def smallest_contrast(image: Array, percent: float) -> float:
     """This percentage of the image's bright parts, so that it follows the light and the depth of the image."""
-    rows, columns = (math.ceil(side / _LEVEL_SAMPLES) for side in image.shape[:2])
+    rows, columns = math.ceil(len(image) / _LEVEL_SAMPLES), math.ceil(image.shape[1] / _LEVEL_SAMPLES)
     one_count = 1 if image.dtype == np.uint8 else 16  # A camera gives 12 bits.
     return max(percent / 100 * float(image[::rows, ::columns].max()), _MIN_CONTRAST_COUNTS * one_count)
 

@@ -20,6 +20,7 @@ _MIN_SHARE_FOUND = 0.8
 _BINS = 32
 _TAPERED_FILL, _LONG = 0.75, 1.2
 _END_DEPTH_PX, _MIN_END_POINTS = 0.6, 6
+_PARABOLA = np.arange(3)
 
 
 def find_outline(region: InspectedRegion) -> Array:
@@ -76,10 +77,10 @@ def length_and_width(outline: Array) -> tuple[float, float]:
 def _end(along: Array, across: Array) -> float:
     """How far the outline reaches. Noise would always add to the farthest point, so a broad end is smoothed."""
     farthest = float(along.max())
-    near = np.flatnonzero(along > farthest - _END_DEPTH_PX)
+    (near,) = (along > farthest - _END_DEPTH_PX).nonzero()
     if len(near) < _MIN_END_POINTS:
         return farthest
-    terms = np.vander(across[near] - across[near[0]], 3)
+    terms = (across[near, None] - across[near[0]]) ** _PARABOLA
     solved, weights = cv2.solve(terms, along[near, None], flags=cv2.DECOMP_LU | cv2.DECOMP_NORMAL)
     return min(farthest, float((terms @ weights).max())) if solved else farthest
 

@@ -7,7 +7,6 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from station.domain import Measurement
 from station.vision.inspected_region import InspectedRegion
 from station.vision.measuring.coordinates import corrected_points, pixel_size
 from station.vision.measuring.searches import CircleSearch
@@ -31,9 +30,9 @@ class CircleTool(CircleSearch, SizeTool):
         return self
 
     @property
-    def planned_measurements(self) -> tuple[Measurement, ...]:
+    def tolerances(self) -> dict[str, Tolerance]:
         tolerances = {self.name: self, f"{self.name}_x": self.x, f"{self.name}_y": self.y}
-        return tuple(each.measurement(name, None, self.length_unit) for name, each in tolerances.items() if each)
+        return {name: each for name, each in tolerances.items() if each}
 
     def measure(self, region: InspectedRegion) -> float:
         return self.values(region)[0]

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -60,17 +59,24 @@ class MeasuringTool(Tolerance, RecipeTool):
     def measure(self, region: InspectedRegion) -> float | None:
         """Return the value. If the part does not show it, return None, or raise `NotMeasurable` to say why."""
 
+    @property
+    def tolerances(self) -> dict[str, Tolerance]:
+        """The tolerance of each measurement, by its name."""
+        return {self.name: self}
+
     def values(self, region: InspectedRegion) -> tuple[float | None, ...]:
-        """One value for each of the planned measurements."""
+        """One value for each of the tolerances."""
         return (self.measure(region),)
 
     def inspect(self, region: InspectedRegion) -> ToolResult:
-        planned = self.planned_measurements
         try:
-            values = self.values(region)
+            return ToolResult(self._measurements(self.values(region)))
         except NotMeasurable as cause:
-            return ToolResult(planned, remark=str(cause))
-        return ToolResult(tuple(replace(each, value=value) for each, value in zip(planned, values, strict=True)))
+            return ToolResult(self.planned_measurements, remark=str(cause))
+
+    def _measurements(self, values: Iterable[float | None]) -> tuple[Measurement, ...]:
+        pairs = zip(self.tolerances.items(), values, strict=True)
+        return tuple(tolerance.measurement(name, value, self.value_unit) for (name, tolerance), value in pairs)
 
     @property
     def value_unit(self) -> str:
@@ -79,7 +85,7 @@ class MeasuringTool(Tolerance, RecipeTool):
 
     @property
     def planned_measurements(self) -> tuple[Measurement, ...]:
-        return (self.measurement(self.name, None, self.value_unit),)
+        return self._measurements(None for _ in self.tolerances)
 
     @property
     def needs_scale(self) -> bool:
