@@ -143,6 +143,8 @@ def _written_key(error: ErrorDetails, values: Any) -> Key:
         is_last = depth == len(error["loc"])
         if isinstance(values, list | tuple) and isinstance(name, int) and name < len(values):
             key, values = (*key, name), values[name]
+        elif isinstance(values, Mapping) and values.get("tool") == name:  # `tool: circle` also has a key `circle`
+            values = {own: value for own, value in values.items() if own != "tool"}
         elif isinstance(values, Mapping) and name in values:
             is_kind = not is_last and name in values.values() and not isinstance(values[name], dict | list)
             key, values = (key, values) if is_kind else ((*key, name), values[name])

@@ -95,7 +95,7 @@ def test_the_text_is_checked_against_a_pattern_and_the_plc(keys, problem):
         ("[)>\x1e06\x1dS12\x1e\x04", {}, "[)><RS>06<GS>S12<RS><EOT>", True),
         ("零件7", {}, "零件7", True),
         ("  ", {}, "  ", False),
-        ("7" * 201, {}, "7" * 200, False),
+        ("7" * 201, {"size": 400}, "7" * 200, False),
     ],
 )
 def test_unusual_texts_are_written_in_printable_characters(content, options, text, ok):

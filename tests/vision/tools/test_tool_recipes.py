@@ -36,7 +36,7 @@ def inspect_plate(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plate")
     (folder / "patterns").mkdir()
     cv2.imwrite(str(folder / "patterns" / "plate.png"), CAMERA.take(40, plate(170, 40)))
-    write_yaml(folder / "calibrations" / "plate-camera.yaml", {"serial": "1", "width": 350, "mm_per_pixel": [0.05] * 2})
+    write_yaml(folder / "calibration" / "plate-camera.yaml", {"serial": "1", "width": 350, "mm_per_pixel": [0.05] * 2})
     return inspector(folder, "measure.md")
 
 
@@ -85,7 +85,8 @@ CODE = {"tool": "code", "name": "a"}
     ("tools", "message"),
     [
         ([BORE | {"minus": -0.1}], "tools[0].minus: "),
-        ([BORE | {"plus": 0, "minus": 0}], "no part could pass"),
+        ([BORE | {"plus": 0, "minus": 0}], "tools[0]: plus and minus are both 0"),
+        ([BORE | {"circle": [50, 50, 2]}], "tools[0].circle[2]: "),
         ([BORE | {"minus": 50}], "a size of 0 would pass"),
         ([BORE | {"nominal": float("nan")}], "tools[0].nominal: "),
         ([BORE | {"unit": "mm"}], "a is measured in millimetres"),
