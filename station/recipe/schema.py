@@ -16,7 +16,7 @@ from station.vision.checks import ImageCheckLimits
 from station.vision.defects import Edge, Rule, RuleSet, Score
 from station.vision.findings import Tiles
 from station.vision.geometry import Shape
-from station.vision.positions import WHOLE_FRAME, FoundPosition, Nests
+from station.vision.positions import WHOLE_FRAME, FoundPosition, LooseParts, Nests, search_steps
 from station.vision.steps import StepEffect
 from station.vision.tools import AnomalyModelTool, AnomalySettings, CodeTool, DefectModelTool
 
@@ -133,6 +133,8 @@ class View(ViewSettings):
 
     nests: Nests | None = None
     """The nests of a tray. The part in each nest gets its own verdict."""
+    loose_parts: LooseParts | None = None
+    """Several parts lie anywhere in the frame, and each gets its own verdict."""
     regions: Annotated[tuple[Region, ...], Field(min_length=1, max_length=32)]
     """The areas that are inspected. A part is accepted only if all of them are."""
 
@@ -141,8 +143,26 @@ class View(ViewSettings):
         _require_unique("regions", (region.name for region in self.regions))
         return self
 
+    @model_validator(mode="after")
+    def _check_loose_parts(self) -> Self:
+        if not self.loose_parts:
+            return self
+        if self.nests:
+            raise ValueError("give nests or loose_parts, but not both")
+        for region in self.regions:
+            if not (steps := search_steps(region.steps)):
+                raise ValueError(f"with loose_parts, region {region.name} needs the step pattern or the step part")
+            if steps != search_steps(self.regions[0].steps):
+                raise ValueError(
+                    f"with loose_parts, region {region.name} must have the same steps as region "
+                    f"{self.regions[0].name}, up to and with the locator. Then both find the same parts"
+                )
+        return self
+
     def find_positions(self, frame: Array, shading: ShadingCorrection | None = None) -> list[FoundPosition]:
         """The positions in a frame of this view, in the order of their numbers. An unfit frame raises a fault."""
+        if self.loose_parts:
+            return self.loose_parts.find(frame, search_steps(self.regions[0].steps), shading)
         return self.nests.find(frame) if self.nests else [WHOLE_FRAME]
 
 
@@ -228,6 +248,8 @@ class Recipe(Section):
         readers = [tool for _, region in self.regions for tool in region.tools if isinstance(tool, CodeTool)]
         if len(serials := [tool.name for tool in readers if tool.is_serial]) > 1:
             raise ValueError(f"{' and '.join(serials)} have is_serial: true, but a part has only one serial")
+        if self.has_loose_parts and len(self.views) > 1:
+            raise ValueError("a recipe with loose_parts can have only one view, because the parts may move between two")
         if self.nest_names and (without := [view.name for view in self.views if not view.nests]):
             raise ValueError(f"view {without[0]} has no nests, but another view has. Say which nests each view shows")
         if len(self.nest_names) > MAX_POSITIONS:
@@ -245,9 +267,13 @@ class Recipe(Section):
         return self.plc is not None or self.max_positions > 0
 
     @property
+    def has_loose_parts(self) -> bool:
+        return any(view.loose_parts for view in self.views)
+
+    @property
     def max_positions(self) -> int:
         """The largest number of positions in one result. It is 0 for a recipe that inspects one part at a time."""
-        return len(self.nest_names)
+        return loose.max_parts if (loose := self.views[0].loose_parts) else len(self.nest_names)
 
     @property
     def regions(self) -> list[tuple[View, Region]]:

@@ -1,7 +1,7 @@
 """Tries a version of a recipe on one stored image, for the recipe editor."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from station.store.images import parts_with_images, stored_images_of, view_tag
 from station.store.records import StoredPart, StoredPosition, part_by_id
 from station.vision.geometry import RegionImage, Shape, transform_points
 from station.vision.positions import WHOLE_FRAME
-from station.vision.steps import cut_region
 
 _OFFERED = 30
 # A trial must take neither the line's cores nor its GPU.
@@ -138,6 +137,6 @@ def _region_images(frame: Array, view: View, region: Region, position: str) -> l
         steps = found.steps_for(region.steps)
         added = len(steps) - len(region.steps)
         for step in steps:
-            inner, _ = cut_region(region_images[-1].image, (step,))
-            region_images.append(region_images[-1].moved(inner.image, inner.to_frame))
+            # Without the symmetry, a crop that the part's outline does not allow can still be shown and moved.
+            region_images.append(replace(step.apply(region_images[-1]), symmetry=None))
     return region_images[added:] or region_images

@@ -102,7 +102,8 @@ def find_limits(
     if not accepted:
         return (), ()
     limits, margins = list(_nominal_values(correct, accepted)), []
-    drifts = PERTURBATIONS
+    # Loose parts may lie anywhere, so their position cannot drift.
+    drifts = [each for each in PERTURBATIONS if not (each.is_shift and recipe.loaded_recipe.recipe.has_loose_parts)]
     progress.begin("Stressing", sum(min(drift.most, len(correct)) for drift in drifts))
     for drift in drifts:
         search = _MarginSearch(drift, recipe)

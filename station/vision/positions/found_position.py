@@ -26,7 +26,10 @@ class FoundPosition:
         """The steps that lead from the frame to a region of the part in this position."""
         if self.step is None:
             return region_steps
-        return self.step, *region_steps[self.step.effect is StepEffect.LOCATE :]
+        if self.step.effect is not StepEffect.LOCATE:
+            return self.step, *region_steps
+        locator = next(n for n, step in enumerate(region_steps) if step.effect is StepEffect.LOCATE)
+        return *region_steps[:locator], self.step, *region_steps[locator + 1 :]
 
 
 WHOLE_FRAME = FoundPosition("", (0, 0, 0, 0), (0, 0))
