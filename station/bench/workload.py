@@ -69,8 +69,11 @@ def readable_frames(parts: Iterable[PartFrames]) -> Iterator[PixelsByView]:
 
 
 def regions_of(loaded_recipe: LoadedRecipe, frames: PixelsByView) -> list[Array]:
-    views = loaded_recipe.recipe.views
-    return [cut_region(frames[view.name], region.steps)[0].image for view in views for region in view.regions]
+    return [
+        cut_region(frames[view.name], each.steps)[0].image
+        for view, region in loaded_recipe.recipe.regions
+        for each in view.regions_in(frames[view.name], region).values()
+    ]
 
 
 def with_specks(frames: PixelsByView) -> PixelsByView:

@@ -21,9 +21,11 @@ _LONGEST_JPEG_SIDE = 65_500
 
 
 def compress_frame(frame: Array, view: View, image_metrics: Sequence[ImageMetrics], quality: int) -> CompressedImage:
-    """All of the frame keeps its detail if the place of a region is not known, as after a fault."""
+    """All of the frame keeps its detail if the place of a region is not known, or if it shows several parts."""
     frame = as_8_bit(frame)
-    by_region = {metrics.region: metrics for metrics in image_metrics if metrics.view == view.name}
+    by_region = {
+        metrics.region: metrics for metrics in image_metrics if metrics.view == view.name and not metrics.position
+    }
     areas = [_area(region, by_region.get(region.name)) for region in view.regions]
     if None not in areas and min(frame.shape[:2]) >= _BLOCK:
         coarse = _block_means(frame)

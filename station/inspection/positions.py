@@ -55,11 +55,27 @@ class TriggerPositions:
             result = views.reject_repeated(result)
             boxes = {view: position.box for view, position in by_view.items()}
             positions.append(Position(number, name, first.box, result, first.centre, first.angle, boxes))
-        tray = InspectionResult.of_positions(positions)
+        tray = InspectionResult.of_positions(self._unless_object_outside(positions))
         for name in self._views.keys() - {metrics.view for metrics in tray.image_metrics}:
             if nests := self._views[name].view.nests:
                 nests.require_clear_frame(self._frames[name].pixels)
         return tray
+
+    def _unless_object_outside(self, positions: list[Position]) -> list[Position]:
+        """A part outside the nests is not inspected, so nothing in that tray may pass. The findings are kept."""
+        try:
+            for name, plan in self._views.items():
+                if plan.view.nests and not any(each.result.reason.is_fault for each in positions):
+                    plan.view.nests.require_nothing_outside(self._frames[name].pixels)
+        except Fault as fault:
+            failed = InspectionResult.from_fault(fault)
+            return [
+                replace(each, result=_combine_regions([failed, each.result]))
+                if each.result.verdict != Verdict.REJECT
+                else each
+                for each in positions
+            ]
+        return positions
 
 
 def _in_nest(task: RegionTask, result: InspectionResult) -> InspectionResult:

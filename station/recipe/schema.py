@@ -16,7 +16,7 @@ from station.vision.checks import ImageCheckLimits
 from station.vision.defects import Edge, Rule, RuleSet, Score
 from station.vision.findings import Tiles
 from station.vision.geometry import Shape
-from station.vision.positions import WHOLE_FRAME, FoundPosition, LooseParts, Nests, search_steps
+from station.vision.positions import WHOLE_FRAME, FoundPosition, LooseParts, Nests, search_steps, without_other_objects
 from station.vision.steps import StepEffect
 from station.vision.tools import AnomalyModelTool, AnomalySettings, CodeTool, DefectModelTool
 
@@ -164,6 +164,22 @@ class View(ViewSettings):
         if self.loose_parts:
             return self.loose_parts.find(frame, search_steps(self.regions[0].steps), shading)
         return self.nests.find(frame) if self.nests else [WHOLE_FRAME]
+
+    def regions_in(
+        self, frame: Array, region: Region, shading: ShadingCorrection | None = None
+    ) -> dict[FoundPosition, Region]:
+        """The region once for each part that can be inspected in this frame, with steps that start on the frame."""
+        return {
+            position: region.model_copy(update={"steps": tuple(position.steps_for(region.steps))})
+            for position in self.find_positions(frame, shading)
+            if position.result is None
+        }
+
+    def with_only_position(self, frame: Array, name: str, shading: ShadingCorrection | None = None) -> Array:
+        """The frame as if only this position held a part. It raises a fault if the parts cannot be separated."""
+        if self.nests:
+            return self.nests.with_only(frame, name)
+        return without_other_objects(frame, self.find_positions(frame, shading), name)
 
 
 class RejectRate(Section):

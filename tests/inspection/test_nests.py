@@ -1,10 +1,12 @@
+import re
+
 import cv2
 import numpy as np
 import pytest
 
 from station.config import InferenceConfig
 from station.domain import InputError, Reason, Verdict, frames_from_pixels
-from station.inspection import Pipeline
+from station.inspection import Pipeline, compress_frame
 from station.line.workers.inference_pool import InferencePool
 from station.line.workers.worker import Worker
 from station.quality.perturbations import shifted
@@ -91,6 +93,25 @@ def test_a_fault_in_one_nest_leaves_the_others_their_results(tmp_path):
     assert (result.reason, result.score, len(result.defects)) == (Reason.SATURATED, None, 1)
 
 
+def test_a_part_outside_the_nests_keeps_the_tray_from_being_accepted(tmp_path):
+    three = {"places": NESTS["places"][:3]}
+    recipe = write_tray_recipe(tmp_path, nests=three)
+    result = inspect(recipe, tray(GOOD, PIT, BURR, GOOD))
+    assert reasons(result) == ["extra_part", "defect", "extra_part"] and len(result.defects) == 2
+    assert re.search(r"outside the nests, at x 24\d and y (19|20)\d", result.detail)
+    for gain, shift, speck in ((0.8, 6, None), (1.3, -6, plate(12, 12))):
+        frame = cv2.convertScaleAbs(shifted(tray(GOOD, GOOD, GOOD, speck), shift, shift), alpha=gain)
+        load_recipe(recipe).recipe.views[0].nests.require_nothing_outside(frame)
+    area = {"tray_area": {"rectangle": [0, 0, 330, 135]}}
+    assert inspect(write_tray_recipe(tmp_path, nests=three | area), tray(*[GOOD] * 4)).verdict == Verdict.ACCEPT
+
+
+def test_the_compressed_image_of_a_tray_keeps_the_detail_of_every_part(tmp_path):
+    recipe, frame = write_tray_recipe(tmp_path), tray(PIT, GOOD, GOOD, GOOD)
+    stored = compress_frame(frame, load_recipe(recipe).recipe.views[0], inspect(recipe, frame).image_metrics, 95)
+    assert cv2.absdiff(cv2.imdecode(np.frombuffer(stored.data, np.uint8), cv2.IMREAD_GRAYSCALE), frame).max() < 25
+
+
 def test_a_fault_in_one_region_keeps_the_defects_of_the_other_regions(tmp_path):
     regions = [region_of(name=f"nest{n}", steps=[FIXED | {"x": 37 + 160 * n, "y": 37}]) for n in range(2)]
     recipe = write_recipe(tmp_path, view={"regions": regions})
@@ -130,6 +151,7 @@ def test_two_threads_give_the_results_of_one(tmp_path):
         ({"width": 200}, r"nest A2 ends at \(370, 130\), which is outside empty-tray of 330x270 px"),
         ({"places": [NESTS["places"][0]] * 2}, "two nests are named 'A1'"),
         ({"places": [NESTS["places"][0], {"name": "X", "x": 20, "y": 20}]}, "overlap by more than half"),
+        ({"tray_area": {"circle": [10, 10, 50]}}, "tray_area reaches outside"),
         ({"empty_image": "missing"}, "there is no file 'missing'"),
     ],
 )

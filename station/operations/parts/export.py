@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from station.config import StationContext
 from station.datasets import class_name
-from station.domain import Actor, Array, Defect, OperationError, Outline, Verdict
+from station.domain import Actor, Array, Defect, Fault, OperationError, Outline, Verdict
 from station.operations.parts.lookup import PartDetails
 from station.operations.parts.marking import loaded_recipe_of, task_of
 from station.operations.parts.zip_stream import stream_zip
@@ -18,6 +19,7 @@ from station.store.images import with_stored_images
 from station.store.records import StoredPart, first_pass_key, parts_by_key
 from station.system import PARTS_FILE, csv_lines, display_time, encode_image, require_empty
 from station.vision import GOOD
+from station.vision.calibration import ShadingCorrection
 from station.vision.tasks import Task
 
 Shape = dict[str, Any]
@@ -38,11 +40,19 @@ class LabelledView:
     label: str
     shapes: list[Shape] = field(default_factory=list)
 
-    def picture_and_shapes(self) -> tuple[Array, list[Shape]]:
-        """One of several parts is cut out of its frame, because the label says nothing about the others."""
+    def picture_and_shapes(self, context: StationContext) -> tuple[Array, list[Shape]]:
+        """The other parts in the frame are removed, because the label says nothing about them.
+
+        Teaching needs a whole frame. The part is cut out only if its recipe cannot separate it from the others.
+        """
         frame, position = self.details.frame(self.view), self.details.part.position
         if position is None:
             return frame, self.shapes
+        if loaded_recipe := loaded_recipe_of(context, self.details.part):
+            view = loaded_recipe.view(self.view)
+            with suppress(Fault):
+                shading = ShadingCorrection.of(loaded_recipe.calibration_of(view), view)
+                return view.with_only_position(frame, position.name, shading), self.shapes
         x, y, width, height = position.boxes[self.view]
         left, top = max(0, x), max(0, y)
         moved = [{**each, "points": [[px - left, py - top] for px, py in each["points"]]} for each in self.shapes]
@@ -191,7 +201,7 @@ def _files(context: StationContext, export: MarkedPartsExport) -> Iterator[tuple
         exported = len({image.details.part.key for image in export.images})
         yield _LEFT_OUT_FILE, _LEFT_OUT.format(exported, export.without_image).encode()
     for image in export.images:
-        frame, shapes = image.picture_and_shapes()
+        frame, shapes = image.picture_and_shapes(context)
         labelme = {
             "version": _LABELME_VERSION,
             "flags": {image.label: True},

@@ -139,8 +139,11 @@ def scored_of(sample: Sample, result: InspectionResult) -> ScoredImage:
     """The defects' masks are left out, because each can be as large as the frame.
 
     An empty nest is no false reject, and it must not hide a missed defect. It counts only if the label names it.
+    If several parts in a frame have marks, the one with the best verdict counts, because each of them must be stopped.
     """
+    marked = [result.result_at("", mark.box) for mark in sample.marks if result.positions]
     result = result if "empty" in words_of(sample.label) else result.without_empty_nests
+    result = min([result, *marked], key=lambda each: (each.severity, each.score or 0))
     defects = tuple(replace(defect, footprint=None) for defect in result.defects)
     return ScoredImage(sample, replace(result.without_defects, defects=defects))
 

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from station.domain import InspectionResult
+import cv2
+import numpy as np
+
+from station.domain import Array, InspectionResult
 from station.vision.steps.step import Step, StepEffect
 
 
@@ -21,6 +24,15 @@ class FoundPosition:
     """Is set if there is no part to inspect, as in an empty nest."""
     fault_if_not_found: InspectionResult | None = None
     """Is set if the picture is bad here. A locator that finds no part has then not seen a wrong part."""
+    outline: Array | None = None
+    """The outline of a loose object, in the frame."""
+
+    def depth_of(self, point: tuple[float, float]) -> float:
+        """How many pixels the point lies inside this position. The value is negative for a point outside it."""
+        x, y, width, height = self.box
+        corners = np.array([(x, y), (x + width, y), (x + width, y + height), (x, y + height)])
+        outline = corners if self.outline is None else self.outline
+        return cv2.pointPolygonTest(outline.astype(np.float32), point, measureDist=True)
 
     def steps_for(self, region_steps: Sequence[Step]) -> Sequence[Step]:
         """The steps that lead from the frame to a region of the part in this position."""

@@ -66,6 +66,14 @@ def search_steps(steps: Sequence[Step]) -> Sequence[Step]:
     return ()
 
 
+def without_other_objects(frame: Array, found: Sequence[FoundPosition], name: str) -> Array:
+    """A copy of the frame, with ground in place of every object but this one."""
+    outlines = {each.name: each.outline for each in found if each.outline is not None}
+    if (own := outlines.pop(name, None)) is None:
+        raise Fault(Reason.NO_PART, f"Nothing was found at position {name}.")
+    return _with_ground_over(frame, list(outlines.values()), own, np.eye(3))
+
+
 class _FoundPart(Step):
     """Takes the place of the locator, which has found all parts at once."""
 
@@ -83,34 +91,37 @@ def _position(
 ) -> FoundPosition:
     own = found[index]
     box = box_within(size, *map(math.floor, own.outline.min(0)), *map(math.ceil, own.outline.max(0)))
+    position = FoundPosition(name, box, own.centre, outline=own.outline)
     try:
         to_frame = part(0).to_frame
     except Fault as fault:
         # Another part that was recognised shows that the picture and the recipe are in order.
         if fault.reason == Reason.NO_PART and any(other.part for other in found):
             detail = f"Rejected: object {name} is not the part, or is several parts that touch. {fault.detail}"
-            return FoundPosition(
-                name, box, own.centre, result=InspectionResult(Verdict.REJECT, Reason.WRONG_PART, detail)
-            )
-        return FoundPosition(name, box, own.centre, result=InspectionResult.from_fault(fault))
+            return replace(position, result=InspectionResult(Verdict.REJECT, Reason.WRONG_PART, detail))
+        return replace(position, result=InspectionResult.from_fault(fault))
     angle = math.degrees(math.atan2(to_frame[1, 0], to_frame[0, 0])) % 360
-    return FoundPosition(name, box, own.centre, angle, _FoundPart(in_orientation=part))
+    return replace(position, angle=angle, step=_FoundPart(in_orientation=part))
 
 
 def _without_neighbours(found: Sequence[FoundObject], index: int) -> RegionImage:
     """The part's image, with ground in place of any other object. A tool must not find a neighbour's hole or code."""
     part = found[index].whole_part()
-    to_image = np.linalg.inv(part.to_frame)
-    others = mask_of_outlines([each.outline for n, each in enumerate(found) if n != index], part.size, to_image)
-    if not others.any():
-        return part
+    others = [each.outline for n, each in enumerate(found) if n != index]
+    image = _with_ground_over(part.image, others, found[index].outline, np.linalg.inv(part.to_frame))
+    return replace(part, image=image, ground=part.ground and replace(part.ground, image=image))
+
+
+def _with_ground_over(image: Array, others: Sequence[Array], outline: Array, to_image: Array) -> Array:
+    """Cover the `others`. It raises a fault if that would also cover a piece of the part, which has this `outline`."""
+    if not (covered := mask_of_outlines(others, image_size(image), to_image)).any():
+        return image
     near = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _LEAST_GAP_PX + 1,) * 2)
-    own = mask_of_outlines([found[index].outline], part.size, to_image)
-    covered = cv2.dilate(others, near) > 0
-    ground = part.image[~covered & (cv2.dilate(own, near) == 0)]
+    own, covered = mask_of_outlines([outline], image_size(image), to_image), cv2.dilate(covered, near) > 0
+    ground = image[~covered & (cv2.dilate(own, near) == 0)]
     if own[covered].any() or not len(ground):
         raise Fault(Reason.EXTRA_PART, "The part touches another object, or lies too near to it.")
     # Real pixels of the ground keep its noise, which the image checks expect.
-    image = part.image.copy()
+    image = image.copy()
     image[covered] = ground[np.arange(np.count_nonzero(covered)) % len(ground)]
-    return replace(part, image=image, ground=part.ground and replace(part.ground, image=image))
+    return image

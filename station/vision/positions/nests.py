@@ -21,6 +21,7 @@ from station.domain import (
     image_size,
 )
 from station.system import decode_frame
+from station.vision.geometry.shapes import Shape
 from station.vision.positions.empty_tray import EmptyTray
 from station.vision.positions.found_position import FoundPosition
 from station.vision.steps.rectangle import RectangleStep
@@ -53,6 +54,8 @@ class Nests(SectionWithFiles):
     """The nests, in the order of their position numbers."""
     empty_tolerance: Annotated[int, Field(ge=3, le=60)] = 12
     """By how many grey levels an empty nest may differ from `empty_image`."""
+    tray_area: Shape | None = None
+    """In this area, a large object outside the nests is a fault. The default is the whole frame."""
 
     @model_validator(mode="after")
     def _check_places(self) -> Self:
@@ -82,6 +85,19 @@ class Nests(SectionWithFiles):
         """For a frame in which no part was found: raise a fault if that is because the picture is bad."""
         self._empty_tray.require_same_quality(frame)
 
+    def require_nothing_outside(self, frame: Array) -> None:
+        """Raise a fault if an object lies outside the nests, where no region would inspect it."""
+        if centre := self._empty_tray.object_outside_nests(frame, self.empty_tolerance):
+            raise Fault(Reason.EXTRA_PART, "An object lies outside the nests, at x {} and y {}.".format(*centre))
+
+    def with_only(self, frame: Array, name: str) -> Array:
+        """A copy of the frame, in which all other nests are taken from the picture of the empty tray."""
+        empty, copy = self._empty_tray.in_format_of(frame), frame.copy()
+        for nest in sorted(self.places, key=lambda nest: nest.name == name):
+            window = np.s_[nest.y : nest.y + self.height, nest.x : nest.x + self.width]
+            copy[window] = (frame if nest.name == name else empty)[window]
+        return copy
+
     def _position(self, name: str, step: RectangleStep, frame: Array) -> FoundPosition:
         is_empty, fault = self._empty_tray.nests[name].compare(frame, self.empty_tolerance)
         failed = InspectionResult.from_fault(fault) if fault else None
@@ -106,4 +122,7 @@ class Nests(SectionWithFiles):
                     f"nest {nest.name} ends at ({nest.x + self.width}, {nest.y + self.height}), which is outside "
                     f"{self.empty_image.name} of {width}x{height} px. The picture must be a whole frame of this view"
                 )
-        return EmptyTray(image, {nest.name: (nest.x, nest.y, self.width, self.height) for nest in self.places})
+        if self.tray_area and not self.tray_area.lies_within((width, height)):
+            raise InputError(f"tray_area reaches outside {self.empty_image.name} of {width}x{height} px")
+        boxes = {nest.name: (nest.x, nest.y, self.width, self.height) for nest in self.places}
+        return EmptyTray(image, boxes, self.tray_area)

@@ -22,6 +22,7 @@ from station.operations.recipes.replay import RecordReplay
 from station.store.audit.marks import VerdictMark
 from station.store.records.search import PartSearch, find_parts
 from tests import trays
+from tests.inspection.test_nests import inspect, reasons
 from tests.store import made_records as made
 from tests.store.inspected_parts import ENGINEER, Inspection, station_in
 
@@ -65,14 +66,15 @@ def test_a_marked_position_is_exported_without_its_neighbours(line):
     [label] = out.glob("*-r4-v1.json")
     image = cv2.imread(str(label.with_suffix(".png")), cv2.IMREAD_GRAYSCALE)
     x, y = np.mean(json.loads(label.read_text())["shapes"][0]["points"], axis=0).astype(int)
-    assert image.shape == (120, 150) and image[y, x] < 15
+    assert image[y, x] < 15
+    assert reasons(inspect(line.context.folder / "recipes" / "plate.yaml", image)) == ["empty_nest"] * 3 + ["defect"]
     names = [row["part"] for row in csv.DictReader((out / "parts.csv").open(encoding="utf-8-sig"))]
     assert sorted(names) == ["serial TRAY A2", "serial TRAY B2"]
 
 
 def test_a_replay_inspects_the_frame_once_and_compares_each_position(line, monkeypatch):
-    calls, inspect = [], Pipeline.inspect
-    monkeypatch.setattr(Pipeline, "inspect", lambda *given: calls.append(given[3]) or inspect(*given))
+    calls, original = [], Pipeline.inspect
+    monkeypatch.setattr(Pipeline, "inspect", lambda *given: calls.append(given[3]) or original(*given))
     replay = RecordReplay(line.context, InferenceConfig(threads=1), Mock(), beside_line=True)
     summary = replay.exactly(find_parts(line.context, PartSearch(), 10))
     assert calls == ["TRAY"] and summary.passed

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from station.config import StationContext
-from station.domain import Fault, OperationError
+from station.domain import Array, Fault, OperationError, Reason
 from station.store import load_archived_recipe
 from station.store.images import read_stored_image, stored_images_of
 from station.store.records import stored_defects
@@ -100,10 +100,19 @@ def region_picture(context: StationContext, layout: RegionLayout, positions: Def
     for record in sorted(positions.keys, reverse=True)[:_PICTURES_TRIED] if layout.steps is not None else ():
         if file := stored_images_of(context, positions.keys[record]).images.get(layout.view):
             with suppress(OperationError, Fault):
-                region = cut_region(read_stored_image(file), layout.steps or ())[0].image
+                region = _first_region(context, layout, positions.version, read_stored_image(file))
                 jpeg = as_jpeg(draw_defects(region, (), min(_PICTURE_SIDE, max(region.shape))))
                 return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
     return None
+
+
+def _first_region(context: StationContext, layout: RegionLayout, version: str, frame: Array) -> Array:
+    view = load_archived_recipe(context, version).view(layout.view)
+    region = next(each for each in view.regions if each.name == layout.region)
+    for each in view.regions_in(frame, region).values():
+        with suppress(Fault):
+            return cut_region(frame, each.steps)[0].image
+    raise Fault(Reason.NO_PART, "No part was found in the frame.")
 
 
 def _steps_in(context: StationContext, version: str) -> dict[tuple[str, str], tuple[Step, ...]]:
