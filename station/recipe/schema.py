@@ -1,7 +1,7 @@
 """The keys of a recipe file. The keys of each locator, step and tool are in its own file under `vision/`."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -166,13 +166,20 @@ class View(ViewSettings):
         return self.nests.find(frame) if self.nests else [WHOLE_FRAME]
 
     def regions_in(
-        self, frame: Array, region: Region, shading: ShadingCorrection | None = None
+        self,
+        frame: Array,
+        region: Region,
+        shading: ShadingCorrection | None = None,
+        names: Collection[str] | None = None,
     ) -> dict[FoundPosition, Region]:
-        """The region once for each part that can be inspected in this frame, with steps that start on the frame."""
+        """The region once for each part that can be inspected in this frame, with steps that start on the frame.
+
+        With `names`, only the parts in those positions count.
+        """
         return {
             position: region.model_copy(update={"steps": tuple(position.steps_for(region.steps))})
             for position in self.find_positions(frame, shading)
-            if position.result is None
+            if position.result is None and (names is None or position.name in names)
         }
 
     def with_only_position(self, frame: Array, name: str, shading: ShadingCorrection | None = None) -> Array:

@@ -1,7 +1,7 @@
 """Cuts the regions of good frames on which an appearance check is fitted."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from station.domain import Array, Fault, as_8_bit
-from station.recipe import Region
+from station.recipe import Region, View
 from station.vision.appearance import APPEARANCE_MAX_PIXELS, halve_image
 from station.vision.calibration import ShadingCorrection, require_calibrated_size
 from station.vision.checks import CheckedPicture
@@ -33,10 +33,29 @@ class GoodRegion:
     ignored: Callable[[tuple[int, int]], Array | None] = lambda _: None
 
 
+def good_regions_in(
+    frame: Array,
+    part: str,
+    name: str,
+    view: View,
+    region: Region,
+    shading: ShadingCorrection | None,
+    positions: Collection[str] | None = None,
+) -> list[GoodRegion]:
+    """The regions of all parts in the frame, or only of those in these `positions`."""
+    with suppress(Fault):
+        return [
+            good
+            for own in view.regions_in(frame, region, shading, positions).values()
+            for good in good_regions(frame, part, name, own, shading)
+        ]
+    return []
+
+
 def good_regions(
     frame: Array, part: str, name: str, region: Region, shading: ShadingCorrection | None
 ) -> list[GoodRegion]:
-    """One for each position that the line would inspect, or none if a step or an image check fails."""
+    """One for each orientation that the line would inspect, or none if a step or an image check fails."""
     with suppress(Fault):
         if shading:
             require_calibrated_size(shading.calibration, frame)

@@ -1,7 +1,7 @@
 """Runs the damage test, and holds its result."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice, takewhile
@@ -14,6 +14,7 @@ from station.quality.damage.painters import COLOUR_DAMAGE, GROSS_DAMAGE, Painter
 from station.quality.damage.painting import at_frame_scale, paint_damage
 from station.recipe import LoadedRecipe, Region, View
 from station.system import ProgressListener
+from station.vision.calibration import ShadingCorrection
 
 DAMAGE_REPEATS = 6
 MOST_MISSED = 0.05
@@ -31,6 +32,8 @@ class GoodPart:
 
     read: Callable[[], Mapping[str, Array] | None]
     inspections: Sequence[Callable[[Mapping[str, Array]], InspectionResult]]
+    positions: Collection[str] | None = None
+    """The names of the positions that may get the damage, if not all parts in the frames may."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,12 @@ def run_damage_test(
         caught, painted = Counter[int](), 0
         for part, (view, region) in islice(cases, times):
             images = part.read()
-            if images and (damaged := paint_damage(images[view.name], region, painter, rng)) is not None:
+            own = _regions_of(loaded_recipe, part, images[view.name], view, region) if images else []
+            if (
+                images
+                and own
+                and (damaged := paint_damage(images[view.name], own[painted % len(own)], painter, rng)) is not None
+            ):
                 results = (inspect({**images, view.name: damaged}) for inspect in part.inspections)
                 caught.update(n for n, result in enumerate(results) if _is_caught(result))
                 painted += 1
@@ -135,8 +143,15 @@ def run_damage_test(
     return [DamageTestResult({kind: each[n] for kind, each in gross.items()}, [h[n] for h in holes]) for n in recipes]
 
 
+def _regions_of(loaded_recipe: LoadedRecipe, part: GoodPart, frame: Array, view: View, region: Region) -> list[Region]:
+    """The region for each of the part's positions that this view shows."""
+    shading = ShadingCorrection.of(loaded_recipe.calibration_of(view), view)
+    return list(view.regions_in(frame, region, shading, part.positions).values())
+
+
 def _is_caught(result: InspectionResult) -> bool:
     """An image check may catch damage too. A failed model or an error of the station has not seen the damage."""
+    result = result.without_empty_nests
     return result.verdict != Verdict.ACCEPT and follows_from_images(result.reason)
 
 
@@ -144,7 +159,11 @@ def _diameters(loaded_recipe: LoadedRecipe, part: GoodPart) -> list[int]:
     """The holes' sizes in the frame's pixels. They suit the smallest region, so that they fit into every region."""
     if not (images := part.read()):
         return []
-    side = min(side_of(at_frame_scale(images[v.name], region).image) for v, region in loaded_recipe.recipe.regions)
+    side = min(
+        side_of(at_frame_scale(images[view.name], own).image)
+        for view, region in loaded_recipe.recipe.regions
+        for own in _regions_of(loaded_recipe, part, images[view.name], view, region)
+    )
     return sorted({max(_SMALLEST_HOLE_PX, round(share * side)) for share in _HOLE_SHARES}, reverse=True)
 
 

@@ -44,4 +44,6 @@ def _recipe_by_sample(
 
 def _is_accepted(part: GoodPart) -> bool:
     images = part.read()
-    return images is not None and all(inspect(images).verdict == Verdict.ACCEPT for inspect in part.inspections)
+    return images is not None and all(
+        inspect(images).without_empty_nests.verdict == Verdict.ACCEPT for inspect in part.inspections
+    )

@@ -1,17 +1,17 @@
 """Fits the missing appearance checks on a release's good parts, and runs the damage test on those parts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from station.config import StationContext
-from station.domain import Verdict
+from station.domain import Array, InspectionResult, Verdict
 from station.inspection import OfflineRecipe, PartImages
 from station.quality.appearance.fitting import MAX_FIT_IMAGES, AppearanceFit, fit_appearance_check
-from station.quality.appearance.regions import GoodRegion, good_regions
+from station.quality.appearance.regions import GoodRegion, good_regions_in
 from station.quality.appearance.statistics import FIT_FOLDS
 from station.quality.damage.damage_test import DamageTestResult, GoodPart, run_damage_test
-from station.quality.release.parts import has_real_camera
+from station.quality.release.parts import ReleasePart, has_real_camera
 from station.quality.release.replay import ReplayedPart
 from station.recipe import LoadedRecipe, Region, View, released_appearance_path
 from station.system import ProgressListener
@@ -60,7 +60,8 @@ def fit_checks(
         good: list[GoodRegion] = []
         for part in parts:
             if images := PartImages({view.name: part.source.files[view.name]}).read_or_none([view]):
-                good += good_regions(images[view.name], part.physical_part, part.source.name, region, shading)
+                names = part.physical_part, part.source.name
+                good += good_regions_in(images[view.name], *names, view, region, shading, part.positions)
         if len(good) >= FIT_FOLDS:
             fit = fit_appearance_check(good)
             path = released_appearance_path(context.folder, loaded_recipe.name, view, region)
@@ -81,7 +82,15 @@ def damage_test(
     """None if no part is accepted."""
     accepted = [part for part in replayed if part.accepted and part.source.good is not False]
     views = recipe.loaded_recipe.recipe.views
-    parts = [GoodPart(partial(part.source.read_or_none, views), [recipe.inspect]) for part in accepted]
+
+    def inspect(source: ReleasePart, images: Mapping[str, Array]) -> InspectionResult:
+        """A bad neighbour in the frame must not count as caught damage."""
+        return source.own_result(recipe.inspect(images, source.plc_serial))
+
+    parts = [
+        GoodPart(partial(part.source.read_or_none, views), [partial(inspect, part.source)], part.positions)
+        for part in accepted
+    ]
     return run_damage_test(recipe.loaded_recipe, parts, progress)[0] if parts else None
 
 

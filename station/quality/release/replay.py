@@ -43,6 +43,11 @@ class ReplayedPart:
         return f"/{self.source.position[0]}" if self.source.position else ""
 
     @property
+    def positions(self) -> set[str]:
+        """The names that the new recipe gives to the positions of this part. It has several if it is a whole tray."""
+        return {metrics.position for metrics in self.result.image_metrics}
+
+    @property
     def is_about_empty_nests(self) -> bool:
         """Whether a label may be about a tray's empty nests. It then says nothing for or against the recipe."""
         may_be_all_good = self.source.good is False and self.accepted and not self.is_new_escape

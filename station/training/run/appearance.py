@@ -8,7 +8,7 @@ from station.quality.appearance import (
     FIT_FOLDS,
     MAX_FIT_IMAGES,
     fit_appearance_check,
-    good_regions,
+    good_regions_in,
     save_appearance_check,
 )
 from station.recipe import picture_hash
@@ -27,8 +27,8 @@ def add_appearance_checks(
     good = [sample for sample in good if sample.layout.colour or not layout.colour]
     progress.begin("Fitting the appearance check", len(splits))
     regions = {
-        sample: good_regions(
-            sample.read(layout), part_key(sample), sample.image.name, proposal.region, proposal.shading
+        sample: good_regions_in(
+            sample.read(layout), part_key(sample), sample.image.name, proposal.view, proposal.region, proposal.shading
         )
         for sample in good
     }

@@ -34,14 +34,18 @@ class FoundObject:
     outline: Array
     part: RegionImage | None
     fault: Fault | None
+    is_joined: bool = False
+    """Whether something that is no part touches the part or lies around it. In a fixture, that is normal."""
 
     @classmethod
-    def of(cls, outline: Array, part: RegionImage | None, fault: Fault | None) -> "FoundObject":
+    def of(
+        cls, outline: Array, part: RegionImage | None, fault: Fault | None, *, is_joined: bool = False
+    ) -> "FoundObject":
         middle = (
             transform_points(np.divide(part.size, 2), part.to_frame) if part else (outline.min(0) + outline.max(0)) / 2
         )
         x, y = middle.tolist()
-        return cls((x, y), outline, part, fault)
+        return cls((x, y), outline, part, fault, is_joined)
 
     def whole_part(self) -> RegionImage:
         """The part, as `apply` returns it. It raises the fault of an object that is no whole part."""

@@ -78,6 +78,7 @@ class PatternLocator(Locator):
                 transform_points(found.outline, region_image.to_frame),
                 self._cut_out(region_image, image, taught, found.match) if found.match else None,
                 found.fault,
+                is_joined=found.is_joined,
             )
             for found in taught.pattern.find_all(image)
         ]

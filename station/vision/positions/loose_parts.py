@@ -23,6 +23,7 @@ from station.vision.steps.step import Step, StepEffect
 
 _LEAST_GAP_PX = 4
 """The blurred edge of a neighbour reaches about this far past its outline."""
+_TOUCHES = "The part touches another object, or lies too near to it."
 
 
 class LooseParts(Section):
@@ -107,6 +108,8 @@ def _position(
 def _without_neighbours(found: Sequence[FoundObject], index: int) -> RegionImage:
     """The part's image, with ground in place of any other object. A tool must not find a neighbour's hole or code."""
     part = found[index].whole_part()
+    if found[index].is_joined:
+        raise Fault(Reason.EXTRA_PART, _TOUCHES)
     others = [each.outline for n, each in enumerate(found) if n != index]
     image = _with_ground_over(part.image, others, found[index].outline, np.linalg.inv(part.to_frame))
     return replace(part, image=image, ground=part.ground and replace(part.ground, image=image))
@@ -120,7 +123,7 @@ def _with_ground_over(image: Array, others: Sequence[Array], outline: Array, to_
     own, covered = mask_of_outlines([outline], image_size(image), to_image), cv2.dilate(covered, near) > 0
     ground = image[~covered & (cv2.dilate(own, near) == 0)]
     if own[covered].any() or not len(ground):
-        raise Fault(Reason.EXTRA_PART, "The part touches another object, or lies too near to it.")
+        raise Fault(Reason.EXTRA_PART, _TOUCHES)
     # Real pixels of the ground keep its noise, which the image checks expect.
     image = image.copy()
     image[covered] = ground[np.arange(np.count_nonzero(covered)) % len(ground)]

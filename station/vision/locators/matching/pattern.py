@@ -30,6 +30,8 @@ class MatchedObject:
     outline: Array
     match: Match | None = None
     fault: Fault | None = None
+    is_joined: bool = False
+    """Whether the part's edges run on into something that is no part, or that lies around it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,12 +119,25 @@ class Pattern:
         for hull in sorted(hulls, key=lambda hull: abs(math.log(object_area(hull) / self.area))):
             if not any(_lies_within((hull.reshape(-1, 2) + 0.5) * self.cell_px, part.outline) for part in found):
                 found += self._parts_in(image, hull, found)
+        band = 5 + round(0.08 * self.model.radius / self.cell_px)
+        found = [replace(part, is_joined=self._is_joined(part, hulls, found, band / 2 + 1)) for part in found]
         for part in found:
             corners = (part.outline / self.cell_px).astype(np.int32)
             cv2.fillPoly(edges, [corners], (0,))
-            cv2.polylines(edges, [corners], True, (0,), 5 + round(0.08 * self.model.radius / self.cell_px))
+            cv2.polylines(edges, [corners], True, (0,), band)
         others = object_hulls(edges, _EXTRA_OBJECT_SHARE * self.area) if found else hulls
         return [*found, *self._other_objects(image, others, found)]
+
+    def _is_joined(self, part: MatchedObject, hulls: list[Array], parts: list[MatchedObject], reach: float) -> bool:
+        """Whether a group of edges around the part has a corner that is over `reach` cells away from all parts."""
+        centre = (part.outline.mean(0) / self.cell_px).tolist()
+        around = (hull for hull in hulls if cv2.pointPolygonTest(hull, centre, measureDist=False) >= 0)
+        outlines = [cv2.convexHull(each.outline / self.cell_px) for each in (part, *parts)]
+        return any(
+            all(cv2.pointPolygonTest(outline, corner, measureDist=True) < -reach for outline in outlines)
+            for hull in around
+            for corner in (hull.reshape(-1, 2) + 0.5).tolist()
+        )
 
     def _parts_in(self, image: Pyramid, hull: Array, known: Sequence[MatchedObject]) -> list[MatchedObject]:
         """One group of edges is usually one part. But it may be several, or a part with something beside it."""
