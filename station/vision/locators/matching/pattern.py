@@ -120,19 +120,27 @@ class Pattern:
             if not any(_lies_within((hull.reshape(-1, 2) + 0.5) * self.cell_px, part.outline) for part in found):
                 found += self._parts_in(image, hull, found)
         band = 5 + round(0.08 * self.model.radius / self.cell_px)
-        found = [replace(part, is_joined=self._is_joined(part, hulls, found, band / 2 + 1)) for part in found]
         for part in found:
             corners = (part.outline / self.cell_px).astype(np.int32)
             cv2.fillPoly(edges, [corners], (0,))
             cv2.polylines(edges, [corners], True, (0,), band)
         others = object_hulls(edges, _EXTRA_OBJECT_SHARE * self.area) if found else hulls
+        found = [replace(part, is_joined=self._is_joined(part, hulls, others, found, band / 2 + 1)) for part in found]
         return [*found, *self._other_objects(image, others, found)]
 
-    def _is_joined(self, part: MatchedObject, hulls: list[Array], parts: list[MatchedObject], reach: float) -> bool:
-        """Whether a group of edges around the part has a corner that is over `reach` cells away from all parts."""
+    def _is_joined(
+        self, part: MatchedObject, hulls: list[Array], others: list[Array], parts: list[MatchedObject], reach: float
+    ) -> bool:
+        """Whether one of the `others` begins where the part's edges end, which is `reach` cells from its outline.
+
+        It also counts if a group of edges around the part has a corner that belongs to no part.
+        """
         centre = (part.outline.mean(0) / self.cell_px).tolist()
         around = (hull for hull in hulls if cv2.pointPolygonTest(hull, centre, measureDist=False) >= 0)
         outlines = [cv2.convexHull(each.outline / self.cell_px) for each in (part, *parts)]
+        corners = (corner for hull in others for corner in (hull.reshape(-1, 2) + 0.5).tolist())
+        if any(cv2.pointPolygonTest(outlines[0], corner, measureDist=True) > -reach - 1 for corner in corners):
+            return True
         return any(
             all(cv2.pointPolygonTest(outline, corner, measureDist=True) < -reach for outline in outlines)
             for hull in around
