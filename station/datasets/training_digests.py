@@ -14,7 +14,7 @@ MAX_BYTES = 128 * 1024 * 1024
 
 def write_training_digests(model_folder: Path, samples: Iterable[Sample], also: Iterable[str] = ()) -> None:
     model_folder.mkdir(parents=True, exist_ok=True)
-    digests = sorted({sample.digest for sample in samples}.union(also))
+    digests = sorted({each for sample in samples for each in (sample.digest, sample.full_digest)}.union(also))
     (model_folder / SEEN_FILE).write_text("".join(f"{digest}\n" for digest in digests), "utf-8")
 
 

@@ -31,7 +31,7 @@ LEFT_OUT_CAUSES = {
     "incomplete": "images of parts that do not have exactly one image for each view",
     "no_image": "accepted parts that are marked as bad, because they have no image",
     "empty_nests": "trays in which nothing but empty nests was found. If one holds a bad part, that part was missed",
-    "unreadable": "parts whose files could not be read",
+    "unreadable": "parts whose files could not be read, or are grey although their view is in colour",
 }
 
 
@@ -69,7 +69,8 @@ def _known_bad(review: "ReleaseReview") -> _Findings:
     if missing := [*review.missing, *review.not_copied]:
         detail = (
             f"The replay could not test {_counted(missing, 'known bad')}: {_some_of(missing)}. An image is lost or "
-            "damaged, or there is none for one of the views. If you still have such a part, capture it again."
+            "damaged, or there is none for one of the views, or it is grey and its view is in colour. "
+            "If you still have such a part, capture it again."
         )
         yield INSUFFICIENT, "known_bad_missing", detail
 

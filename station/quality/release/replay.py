@@ -1,17 +1,20 @@
 """Replays the parts of a release with the new recipe, and with the released version that is in use."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from station.datasets import read_training_digests
 from station.datasets.reading import pixel_digest
-from station.domain import InspectionResult, Reason, Verdict
+from station.domain import ALL_PIXEL_DATA, GREY_8_BIT, Fault, InspectionResult, PixelLayout, Reason, Verdict
 from station.inspection import OfflineRecipe, Reinspection, reinspect
 from station.quality.release.parts import ReleasePart
 from station.recipe import DriftKey, drift_values
-from station.system import ProgressListener
+from station.system import ProgressListener, read_frame
+
+_LAYOUTS = (GREY_8_BIT, ALL_PIXEL_DATA)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +94,7 @@ def replay_parts(
     result_in_use: Callable[[Reinspection[ReleasePart]], InspectionResult | None],
     progress: ProgressListener,
 ) -> list[ReplayedPart]:
-    """Parts whose images cannot be read are not returned, so the caller must report them.
+    """Parts whose images cannot be read, or are grey for a colour view, are not returned. The caller must report them.
 
     Each part in a frame that is labelled good is returned as a good part of its own.
     """
@@ -101,21 +104,38 @@ def replay_parts(
     progress.begin("Replaying", len(by_frames))
     models, replayed = candidate.loaded_recipe.models.values(), []
     trained_on = {digest for files in models for digest in read_training_digests(files.onnx.parent) or ()}
+    in_colour = [view.name for view in candidate.loaded_recipe.recipe.views if view.colour]
     for each in reinspect((first for first, *_ in by_frames.values()), candidate):
         progress.advance()
         if not (digests := list(map(pixel_digest, each.images.values()))):
             continue
+        if any(each.images[view].ndim == 2 for view in in_colour):
+            continue  # The fault would count as a defect that was found.
         if (ms := each.ms) > candidate.loaded_recipe.recipe.deadline_ms:  # another program may have slowed it
             ms = min(ms, candidate.inspect_part(each.part, each.images).ms)
-        result, in_use, seen = each.result.without_defects, result_in_use(each), not trained_on.isdisjoint(digests)
+        result, in_use = each.result.without_defects, result_in_use(each)
+        is_plain = all(PixelLayout.of(image) == GREY_8_BIT for image in each.images.values())
+        seen = any(_are_listed(each.part, digests, trained_on, () if is_plain else _LAYOUTS))
         for source in by_frames[_frames_of(each.part)]:
-            if source.known_bad and not set(digests) <= set(source.known_bad.images.values()):
+            known = source.known_bad
+            if known and not all(_are_listed(source, digests, set(known.images.values()), _LAYOUTS)):
                 continue  # The file no longer holds the image that was kept.
             has_empty_nest = not source.position and any(position.is_empty for position in result.positions)
             for part in _good_parts_in(source, result) or [source]:
                 before = in_use and part.own_result(in_use).without_defects
                 replayed.append(ReplayedPart(part, part.own_result(result), digests, ms, seen, before, has_empty_nest))
     return as_seen(replayed, [part for part in replayed if part.seen])
+
+
+def _are_listed(
+    part: ReleasePart, digests: Sequence[str], listed: Set[str], other_layouts: Sequence[PixelLayout]
+) -> Iterator[bool]:
+    """For each image, whether its digest is listed. The list may have been made with more or less colour and depth."""
+    for file, digest in zip(part.files.values(), digests, strict=True):
+        is_listed = digest in listed
+        with suppress(Fault):
+            is_listed = is_listed or any(pixel_digest(read_frame(file, each)) in listed for each in other_layouts)
+        yield is_listed
 
 
 def _frames_of(part: ReleasePart) -> object:

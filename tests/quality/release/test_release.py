@@ -22,6 +22,7 @@ from station.quality.perturbations import defocused, faded
 from station.quality.release import drift_limits, reviewing
 from station.quality.release.aims import ReleaseAims
 from station.quality.release.findings import FAILS, INSUFFICIENT, NOTE, SUFFICIENT
+from station.quality.release.known_bad import keep_bad_parts
 from station.quality.release.parts import ReleasePart
 from station.quality.release.replay import ReplayedPart
 from station.recipe.loading import find_recipe, load_recipe
@@ -32,7 +33,7 @@ from station.store.audit.marks import VerdictMark, set_mark
 from station.system.image_files import write_image
 from station.system.progress import NoProgress
 from station.system.stopwatch import Stopwatch
-from tests.kit import judge, view_of, write_recipe
+from tests.kit import COLOUR_VIEW, colour_plate, judge, view_of, write_recipe
 from tests.quality.release.releasing import (
     BURR,
     FAINT,
@@ -203,6 +204,29 @@ def test_parts_that_the_model_was_trained_on_are_no_evidence(context):
     assert (review.counts["trained_on"], review.escapes.parts.total, review.escapes.images.total) == (2, 1, 2)
     (context.folder / "models" / "toy" / "seen.txt").unlink()
     assert "training_unknown" in codes(reviewed(context, samples), INSUFFICIENT)
+
+
+def test_colour_images_that_the_model_was_trained_on_are_no_evidence(context):
+    samples = write_parts(context.folder / "rusty", colour_parts())
+    write_recipe(context.folder, view=COLOUR_VIEW)
+    trained_on(context, samples[0].digest, samples[1].full_digest)
+    assert reviewed(context, samples).counts["trained_on"] == 2
+
+
+def test_known_bad_parts_survive_a_change_to_colour_or_are_reported_as_missing(context, samples):
+    release.approve_release(context, ENGINEER, "plate", reviewed(context, samples))
+    bad = sum(not sample.good for sample in samples)
+    write_recipe(context.folder, view=COLOUR_VIEW)
+    review = reviewed(context, write_parts(context.folder / "rusty", colour_parts()))
+    assert (len(review.missing), review.counts["known_bad"], review.counts["refused"]) == (bad, 0, 0)
+    keep_bad_parts(context, review.loaded_recipe, review.replayed)
+    write_recipe(context.folder)
+    review = reviewed(context)
+    assert (len(review.missing), review.counts["known_bad"]) == (0, bad + 3)
+
+
+def colour_parts():
+    return [(f"{n}.png", f"p{n}", "pit", colour_plate(96, 80, (20, 20, 12, 8, (0, 0, 0.1)), seed=n)) for n in range(3)]
 
 
 def test_stored_parts_show_changes_but_count_only_once_marked(context, samples):
