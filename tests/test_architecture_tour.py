@@ -27,7 +27,12 @@ def add_examples(package):
         r"Add\s+`(\S+)`\s+to\s+`(\w+)`\.\s+```python\n# (\S+)\n(.*?)```", TOUR, re.S
     ):
         (package / path).write_text(code, "utf-8")
-        imported = f"from station.{path.removesuffix('.py').replace('/', '.')} import {entry.strip('()')}"
+        name, module = entry.strip("()"), Path("station", path).with_suffix("")
+        if table != "TASKS":
+            with (package / path).with_name("__init__.pyi").open("a", encoding="utf-8") as public:
+                public.write(f"from .{module.name} import {name} as {name}\n")
+            module = module.parent
+        imported = f"from {'.'.join(module.parts)} import {name}"
         file = package / TABLES[table]
         file.write_text(
             re.sub(rf"^{table}:.*", rf"{imported}\n\g<0>\n    {entry},", file.read_text("utf-8"), flags=re.M), "utf-8"
@@ -36,6 +41,11 @@ def add_examples(package):
 
 def test_a_new_step_tool_and_task_each_take_one_file_and_one_table_entry(tmp_path):
     add_examples(shutil.copytree(ROOT / "station", tmp_path / "station"))
+    shutil.copytree(ROOT / "tools", tmp_path / "tools")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    lint = [sys.executable, "-c", "from importlinter.cli import lint_imports_command as run; run()", "--no-cache"]
+    linted = subprocess.run(lint, cwd=tmp_path, capture_output=True, text=True)
+    assert linted.returncode == 0, linted.stdout
     write_own(tmp_path, "grader", {"task": "grading"}, GRADER)
     tool = {
         "tool": "contrast",
@@ -64,9 +74,7 @@ def test_a_new_step_tool_and_task_each_take_one_file_and_one_table_entry(tmp_pat
 
 def test_the_files_and_names_in_the_tour_exist():
     source = "\n".join(file.read_text("utf-8") for file in ROOT.glob("station/**/*.py"))
-    prose = re.sub(
-        r"```.*?```", "", TOUR[TOUR.index("## The packages") : TOUR.index("Each of the next three")], flags=re.S
-    )
+    prose = re.sub(r"```.*?```", "", TOUR[TOUR.index("## The packages") : TOUR.index("### A new step")], flags=re.S)
     for path in re.findall(r"`([\w/]+\.pyi?|\w+/[\w/]*)`", prose):
         assert any(ROOT.glob(f"station/**/{path}")), path
     for name in re.findall(r"`([A-Z]\w+(?:\.\w+)?)`", prose):

@@ -385,7 +385,7 @@ def test_limits_from_one_accepted_part_do_not_stop_steady_parts(judged, defectiv
     ]
     # The smallest drift gives this recipe a fault, so its limits are as narrow as they can be.
     fault = replace(judged(0), verdict=Verdict.REJECT, reason=Reason.DARK)
-    sensitive = SimpleNamespace(loaded_recipe=load_recipe(find_recipe("casting")), inspect=lambda images: fault)
+    sensitive = SimpleNamespace(loaded_recipe=load_recipe(find_recipe("casting")), inspect=lambda *_: fault)
     limits, _ = drift_limits.find_limits(parts, sensitive, NoProgress())
     assert limits[0].low and limits[0].high
     watch = DriftMonitor(limits)
