@@ -14,7 +14,8 @@ from rich.text import Text
 from typer import Option
 
 from station.cli.shared.options import FIRST_EXAMPLE, DeviceOption, ImagesOption, JsonOption, MqttOption, RecipeOption
-from station.cli.shared.output import VERDICT_STYLES, console, print_json, printable
+from station.cli.shared.output import VERDICT_STYLES, console, print_json
+from station.cli.simulation.demo_answer import DemoAnswer
 from station.cli.simulation.demo_inputs import demo_inputs, describe_camera
 from station.domain import InputError
 
@@ -65,7 +66,7 @@ def demo(
     out, inference = console(stderr=json), InferenceConfig(device=device)
     options = DemoOptions.as_entered(name, mqtt, resume=resume)
     unsent: dict[str, int] = {}
-    answers: list[PlcPartResult] = []
+    answers: list[DemoAnswer] = []
     with demo_inputs(recipe, images, keep) as inputs, suppress(KeyboardInterrupt):
         out.print(
             f"Recipe {inputs.loaded_recipe.title}, with {describe_camera(inputs.loaded_recipe)} and a simulated PLC. "
@@ -73,7 +74,10 @@ def demo(
         )
         if parts and not drift:
             line = UnattendedDemo(inputs.folder, inputs.file, inputs.loaded_recipe, inference, options=options)
-            with _mqtt_progress(out, line.context, unsent), _answer_printer(out, answers, None, quiet=json) as show:
+            with (
+                _mqtt_progress(out, line.context, unsent),
+                _answer_printer(out, answers, line.context, quiet=json, keep_values=json) as show,
+            ):
                 asyncio.run(line.run(islice(inputs.parts, parts), 0, show))
         else:
             interactive = InteractiveDemo(
@@ -88,15 +92,16 @@ def demo(
             quiet = bool(json and parts)
             with (
                 _mqtt_progress(out, interactive.context, unsent),
-                _answer_printer(out, answers, interactive.context, quiet=quiet) as show,
+                _answer_printer(out, answers, interactive.context, quiet=quiet, keep_values=json) as show,
             ):
                 listener = DemoListener(on_ready, show, lambda status: out.print(_status_line(status), style="bold"))
                 asyncio.run(interactive.run(parts or _MAX_PARTS, pause_s, listener, until_stop=bool(parts)))
+    summary = summarise_answers([answer.at_plc for answer in answers])
     if json:
         results = [answer.as_json() for answer in answers]
         print_json(
             {
-                **summarise_answers(answers),
+                **summary,
                 **inputs.loaded_recipe.as_json(),
                 "simulated": True,
                 **unsent,
@@ -104,7 +109,7 @@ def demo(
             }
         )
     else:
-        _print_summary(out, summarise_answers(answers))
+        _print_summary(out, summary)
 
 
 def _print_address(out: Console, context: "StationContext", logins: Sequence["DemoLogin"]) -> None:
@@ -129,34 +134,26 @@ def _mqtt_progress(out: Console, context: "StationContext", figures: dict[str, i
 
 @contextmanager
 def _answer_printer(
-    out: Console, answers: list["PlcPartResult"], context: "StationContext | None", *, quiet: bool
+    out: Console, answers: list[DemoAnswer], context: "StationContext", *, quiet: bool, keep_values: bool
 ) -> Iterator[Callable[["PlcPartResult"], None]]:
-    """With a `context`, each part comes with the station's cause, and the page's address stays in sight."""
-    from station.sim.demo import recorded_detail
+    """Prints each part with the values in its records. The totals and the page's address stay in sight."""
+    from station.sim.demo import recorded_parts
 
-    counts = Counter[str]()
+    counts, web = Counter[str](), context.config.web
 
-    def show(answer: "PlcPartResult") -> None:
-        if not answer.master:
-            answers.append(answer)
-            counts[answer.verdict.slug] += 1
+    def show(seen: "PlcPartResult") -> None:
+        answer = DemoAnswer(seen, recorded_parts(context, seen))
+        if not seen.master:
+            answers.append(answer if keep_values else DemoAnswer(seen))
+            counts[seen.verdict.slug] += 1
         if not quiet:
             totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
-            live.update(Text(f"{totals}; page and logins as above: {context.config.web.url}" if context else totals))
-            out.print(_part_line(answer, recorded_detail(context, answer) if context else ""))
+            live.update(Text(f"{totals}; page and logins as above: {web.url}" if web.enabled else totals))
+            out.print(answer.as_text())
 
     # Redrawing on a timer would interrupt the simulated PLC's polling, and add to the latency that is shown.
     with Live(console=out, auto_refresh=False, transient=True) as live:
         yield show
-
-
-def _part_line(answer: "PlcPartResult", detail: str) -> Text:
-    verdict = answer.verdict.slug
-    latency = "no answer" if answer.latency_ms is None else f"{answer.latency_ms:6.1f} ms"
-    cause = f"  {answer.reason.slug}{detail and ': ' + detail}" if answer.reason else ""
-    return Text.assemble(
-        f"{answer.part_id:6}  ", (verdict, VERDICT_STYLES[verdict]), printable(f" {latency}  {answer.name}{cause}")
-    )
 
 
 def _status_line(status: "LineStatus") -> str:

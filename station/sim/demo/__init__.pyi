@@ -1,6 +1,6 @@
 from .demo_station import (
     free_port as free_port,
-    recorded_detail as recorded_detail,
+    recorded_parts as recorded_parts,
     running_demo_station as running_demo_station,
     wait_until_ready as wait_until_ready,
 )

@@ -29,13 +29,16 @@ from station.sim.demo.emulator_images import EmulatorImages
 from station.sim.demo.options import DemoOptions
 from station.sim.lights.controller import simulated_lights
 from station.sim.plc.feeder import POLL_S, PlcFeeder, PlcPartResult
-from station.store.records import query_records
+from station.store.records import SELECT_PARTS, StoredPart, query_records, stored_part_from_row
 from station.system import now_ms, require_empty
 
 _MQTT_TIMEOUT_MS = 20_000
 _MQTT_TIMEOUT_AFTER_CTRL_C_MS = 3000
 _LAST_PART_S = 0.5
 _FAULT_TIMEOUT_MS = 3000
+_RECORD_TIMEOUT_MS = 2000
+_FAULT_RECORD_TIMEOUT_MS = 50
+"""A trigger that ended in a fault may never get a record."""
 _PAGE_TRIES = 1200
 _IMAGE_STORE_MB = 200
 
@@ -107,14 +110,14 @@ async def _wait_for_page(web: WebConfig, station: asyncio.Task[None]) -> None:
     raise InputError(f"the page did not start at {web.url}")
 
 
-def recorded_detail(context: StationContext, answer: PlcPartResult) -> str:
-    """Returns the explanations in a trigger's records. It waits, because a reject reaches the PLC before the disk."""
-    newest = "SELECT detail FROM (SELECT * FROM parts ORDER BY id DESC LIMIT 50) WHERE part_id = ? ORDER BY id"
-    for _ in range(10):
-        if rows := query_records(context.database, newest, answer.part_id):
-            return "; ".join(dict.fromkeys(row["detail"] for row in rows if row["detail"]))
-        time.sleep(0.005)
-    return ""
+def recorded_parts(context: StationContext, answer: PlcPartResult) -> list[StoredPart]:
+    """Returns a trigger's record, or one for each position. A reject reaches the PLC before the disk, so it waits."""
+    newest = """parts.id > (SELECT max(id) FROM parts) - 50 AND session = (SELECT max(id) FROM sessions)
+        AND part_id = ? ORDER BY parts.id"""
+    end_ms = now_ms() + (_FAULT_RECORD_TIMEOUT_MS if answer.is_fault else _RECORD_TIMEOUT_MS)
+    while not (rows := query_records(context.database, SELECT_PARTS + newest, answer.part_id)) and now_ms() < end_ms:
+        time.sleep(0.002)
+    return [stored_part_from_row(row) for row in rows]
 
 
 async def wait_until_ready(feeder: PlcFeeder, station: asyncio.Task[None]) -> None:
