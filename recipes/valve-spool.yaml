@@ -28,3 +28,5 @@ views:
           - {class: dirt, verdict: reject}
           - {class: scratch, verdict: reject}
           - {class: roughness, verdict: rework}
+        tools:
+          - {tool: outline, name: diameter, measure: width, nominal: 12.15, plus: 0.06, minus: 0.06, if_over: rework}
