@@ -1,4 +1,8 @@
-from .appearance_files import picture_hash as picture_hash, released_appearance_path as released_appearance_path
+from .appearance_files import (
+    example_appearance as example_appearance,
+    picture_hash as picture_hash,
+    released_appearance_path as released_appearance_path,
+)
 from .drift_limits import (
     DRIFT_WARNING_SHARE as DRIFT_WARNING_SHARE,
     MAX_DRIFT_WINDOW as MAX_DRIFT_WINDOW,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from station.config import STATION_FILE, Key, StationConfig, YamlFile, fingerprint
 from station.domain import InputError, OperationError
-from station.recipe.appearance_files import picture_hash, released_appearance_path
+from station.recipe.appearance_files import example_appearance, picture_hash, released_appearance_path
 from station.recipe.library import RecipeLibrary
 from station.recipe.plc_checks import plc_output_problems
 from station.recipe.rule_checks import master_problems, rule_problems, tool_problems
@@ -24,7 +24,7 @@ class LoadedRecipe:
     """A recipe with all the files that it uses, which have been checked against each other.
 
     `models` and `calibrations` are keyed by the names in the recipe. `appearances` are the appearance checks that a
-    release fitted, by the names of the view and the region.
+    release fitted, or that come with an example without a model, by the names of the view and the region.
     """
 
     name: str
@@ -241,6 +241,8 @@ def load_recipe(
             )
             if check := next(filter(Path.is_file, fitted), None):
                 appearances[view.name, region.name] = AppearanceFile.found_at(check)
+            elif example := example_appearance(view, region):
+                appearances[view.name, region.name] = example
     manifests = [files.manifest for files in models.values()]
     problems = problems or [*master_problems(recipe, manifests), *plc_output_problems(recipe, manifests)]
     if problems:

@@ -164,7 +164,10 @@ def test_a_save_that_cannot_be_written_is_not_audited(context, monkeypatch):
     assert (text_of(context), audit_entries(context, 5)) == (TEXT, [])
 
 
-@pytest.mark.parametrize("path", sorted((SHIPPED_FOLDER / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
+WITH_MODELS = sorted(path for path in (SHIPPED_FOLDER / "recipes").glob("*.yaml") if "model:" in path.read_text())
+
+
+@pytest.mark.parametrize("path", WITH_MODELS, ids=lambda path: path.stem)
 def test_a_shipped_recipe_is_saved_into_the_station_with_one_line_changed(context, path):
     shipped, view = path.read_text("utf-8"), load_recipe(path).recipe.views[-1]
 

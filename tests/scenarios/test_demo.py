@@ -84,12 +84,20 @@ def test_the_demo_runs_until_ctrl_c_and_ends_with_a_summary():
 def test_the_demo_runs_from_the_wheel_alone_and_without_torch(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
+    for folder, pattern, packed in (
+        ("station", "*.pyi", "station"),
+        ("station", "*.po", "station"),
+        ("patterns", "*", "station/shipped/patterns"),
+        ("appearance", "*", "station/shipped/appearance"),
+    ):
+        files = [file.relative_to(ROOT / folder) for file in (ROOT / folder).rglob(pattern)]
+        assert files and [file for file in files if not (tmp_path / packed / file).is_file()] == []
     (tmp_path / "torch.py").write_text("raise ImportError")
     (summary,) = json_lines(station("demo", "--parts", 2, "--keep", "kept", "--json", cwd=tmp_path))
     assert (summary["accept"], summary["reject"]) == (1, 1)
     assert str(tmp_path / "station/shipped") in (tmp_path / "kept/station.yaml").read_text()
     (listed,) = json_lines(station("recipe", "list", "--json", cwd=tmp_path))
-    names = ["brake-cylinder", "casting", "magnetic-tile", "spool-scan", "valve-spool"]
+    names = ["brake-cylinder", "casting", "magnetic-tile", "spool-scan", "tray", "valve-spool"]
     assert [(entry["file"], entry["problems"]) for entry in listed["recipes"]] == [
         (str(tmp_path / f"station/shipped/recipes/{name}.yaml"), []) for name in names
     ]

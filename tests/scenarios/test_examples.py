@@ -18,16 +18,25 @@ def test_a_copy_of_a_shipped_recipe_sorts_its_rendered_parts_in_the_demo(recipe,
     # The copy allows for a test machine that is slower than any line's.
     copy = tmp_path / "mine.yaml"
     copy.write_text(re.sub(r"(?m)^(deadline_ms|span_ms): \d+", r"\1: 5000", recipe.read_text()))
-    defects = RenderedSet.of(copy).renderer.defects
-    rules = load_recipe(recipe).recipe.views[0].regions[0].rules
-    deserves = {"good": {"accept"}} | {kind: {r.verdict for r in rules if r.kind == kind} for kind in defects}
+    renderer = RenderedSet.of(copy).renderer
+    defects = renderer.defects + renderer.demo_defects
 
     (summary,) = json_lines(station("demo", "--recipe", copy, "--parts", 2 * len(defects), "--json"))
 
     verdicts = [(re.search(r"\((\w+)\)", part["file"])[1], part["verdict"]) for part in summary["results"]]
-    assert [label for label, _ in verdicts] == [label for defect in defects for label in ("good", defect)]
-    assert [(label, verdict) for label, verdict in verdicts if verdict not in deserves[label]] == []
-    assert (summary["faults"], summary["rendered_only"]) == (0, recipe.stem != "magnetic-tile")
+    bad = [(defect, "rework" if defect in renderer.reworked else "reject") for defect in defects]
+    assert verdicts == [each for defective in bad for each in (("good", "accept"), defective)]
+    assert (summary["faults"], summary["rendered_only"]) == (0, recipe.stem not in ("magnetic-tile", "bolt", "tray"))
+    for seed, part in enumerate(summary["results"][:2]):
+        truths = renderer.render(seed, [None, defects[0]][seed])[0].truth
+        for truth, shown in zip(truths, part["positions"] or [part], strict=bool(truths)):
+            values = {each["name"]: each["value"] for each in shown["measurements"]}
+            assert {name: values[name] for name in truth.values} == pytest.approx(truth.values, abs=0.1)
+            assert [code["text"] for code in shown["codes"]] == [truth.code] * bool(truth.code)
+            assert shown["verdict"] == truth.verdict.slug
+        for shown, block in zip(part["positions"], part["details"][1:], strict=True):
+            assert (block["verdict"], block["code"]) == (shown["verdict"], shown["codes"][0]["text"])
+            assert block["values"][:2] == [4, round(1000 * shown["measurements"][1]["value"])]
 
 
 def test_the_shipped_models_are_examples_whose_cards_own_up_and_which_total_under_25_mb():

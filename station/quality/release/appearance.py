@@ -13,7 +13,7 @@ from station.quality.appearance.statistics import FIT_FOLDS
 from station.quality.damage.damage_test import DamageTestResult, GoodPart, run_damage_test
 from station.quality.release.parts import ReleasePart, has_real_camera
 from station.quality.release.replay import ReplayedPart
-from station.recipe import LoadedRecipe, Region, View, released_appearance_path
+from station.recipe import LoadedRecipe, Region, View, example_appearance, released_appearance_path
 from station.system import ProgressListener
 from station.vision.appearance import AppearanceFile
 from station.vision.calibration import ShadingCorrection
@@ -40,9 +40,12 @@ class NewAppearanceCheck:
 
 def regions_to_fit(context: StationContext, loaded_recipe: LoadedRecipe, *, again: bool) -> list[tuple[View, Region]]:
     """The check of a shipped example counts as missing, because it has never seen this station's real cameras."""
+    regions = loaded_recipe.recipe.regions
     examples = [files.appearance for files in loaded_recipe.models.values() if files.manifest.example]
-    missing = [None, *(examples if has_real_camera(context, loaded_recipe) else ())]
-    return [each for each in loaded_recipe.recipe.regions if again or loaded_recipe.appearance_of(*each) in missing]
+    examples += [example_appearance(*each) for each in regions]
+    unfit = {file.sha256 for file in examples if file} if has_real_camera(context, loaded_recipe) else set()
+    checks = ((each, loaded_recipe.appearance_of(*each)) for each in regions)
+    return [each for each, check in checks if again or not check or check.sha256 in unfit]
 
 
 def fit_checks(

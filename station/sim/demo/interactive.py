@@ -136,7 +136,7 @@ class InteractiveDemo:
 def _masters(loaded_recipe: LoadedRecipe, rendered_set: RenderedSet | None) -> MasterCheckSettings | None:
     if not rendered_set:
         return None
-    is_example = bool(loaded_recipe.models) and all(files.manifest.example for files in loaded_recipe.models.values())
+    is_example = all(files.manifest.example for files in loaded_recipe.models.values())
     return loaded_recipe.recipe.masters or (
         masters_for(loaded_recipe.recipe, rendered_set.renderer) if is_example else None
     )

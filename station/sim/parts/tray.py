@@ -19,7 +19,7 @@ from station.sim.parts.texture import blur, defect_mask, grain, mottle, ramp, wi
 from station.vision import GOOD
 
 DEFECTS = ("rust", "missing_hole", "unreadable_code", "empty_nest", "wrong_colour")
-REWORKED = ("missing_hole",)
+REWORKED = ("wrong_colour",)
 FRAME_SIZE = (1024, 768)  # width, height
 MM_PER_PIXEL = 0.1
 NESTS = ((272, 204), (752, 204), (272, 564), (752, 564))

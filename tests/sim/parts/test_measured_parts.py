@@ -45,7 +45,7 @@ def test_a_bolts_shadow_has_its_true_sizes(defect):
 
 def test_each_nest_of_a_tray_shows_its_own_truth():
     view = tray.render_tray(5, ["missing_hole", "unreadable_code", None, "empty_nest"])
-    assert [each.verdict for each in view.truth] == [Verdict.REWORK, Verdict.REJECT, Verdict.ACCEPT, Verdict.REJECT]
+    assert [each.verdict for each in view.truth] == [Verdict.REJECT, Verdict.REJECT, Verdict.ACCEPT, Verdict.REJECT]
     assert [each.values.get("holes") for each in view.truth] == [3, 4, 4, None]
     for (x, y), truth in zip(tray.NESTS, view.truth, strict=True):
         nest = np.ascontiguousarray(view.frame[y - 160 : y + 160, x - 220 : x + 220])
