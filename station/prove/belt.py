@@ -2,10 +2,11 @@
 
 import math
 import random
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from station.domain import Array, Verdict
+from station.domain import Array, PositionVerdict, Verdict
 from station.sim.plc import EARLY_MS
 
 LENIENT, STRICT = 1, 2
@@ -26,6 +27,27 @@ class KnownImage:
         if self.defect == "roughness":
             return Verdict.ACCEPT if recipe == LENIENT else Verdict.REWORK
         return Verdict.REJECT if self.defect else Verdict.ACCEPT
+
+
+@dataclass(frozen=True)
+class KnownNest:
+    """Holds what the PLC must get for one nest. `values` has the whole numbers for each of the two recipes."""
+
+    label: str
+    verdict: PositionVerdict
+    values: Mapping[int, tuple[int, ...]]
+    code: str
+
+
+@dataclass(frozen=True)
+class KnownTray(KnownImage):
+    """Holds the image of a tray. Each part has its own code, so a record or a block shows which part it is about."""
+
+    nests: tuple[KnownNest, ...]
+
+    def correct_verdict(self, recipe: int) -> Verdict:
+        verdicts = {nest.verdict for nest in self.nests} - {PositionVerdict.ACCEPT}
+        return Verdict.REJECT if verdicts - {PositionVerdict.REWORK} else Verdict.REWORK if verdicts else Verdict.ACCEPT
 
 
 @dataclass(frozen=True)
@@ -52,7 +74,11 @@ class ProofBelt:
 
     @cached_property
     def cleanest(self) -> KnownImage:
-        return min(self.images, key=lambda image: image.score)
+        return min(self.images, key=lambda image: (image.score, image.defect is not None))
+
+    @property
+    def has_trays(self) -> bool:
+        return isinstance(self.images[0], KnownTray)
 
     @property
     def _lead_ms(self) -> int:

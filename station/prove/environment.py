@@ -7,10 +7,20 @@ import socket
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 
 from station.app.supervision import Supervisor
 from station.config import StationContext, TcpServerConfig
-from station.domain import CLOCK_RANGE, TRIGGER_RANGE, CommandOutcome, PlcBlock, PlcCommand, Reason, StationBlock
+from station.domain import (
+    CLOCK_RANGE,
+    TRIGGER_RANGE,
+    CommandOutcome,
+    PlcBlock,
+    PlcCommand,
+    PlcDetails,
+    Reason,
+    StationBlock,
+)
 from station.line.workers import WATCHDOG_STUCK_MS
 from station.prove.belt import LENIENT, ProofBelt
 from station.prove.setups import DEADLINE_PARTS
@@ -51,6 +61,7 @@ class StationEnvironment:
         self.is_link_cut = False
         self.request_delay_ms = self.reply_delay_ms = 0.0
         self.edges_to_miss = 0
+        self.mixes_details = False
         self.status = StationBlock()
         self.wanted_recipe = LENIENT
         self.fed = 0
@@ -61,6 +72,7 @@ class StationEnvironment:
         self._link = context.config.plc
         self._orders = socket.socket(type=socket.SOCK_DGRAM)
         self._scanned = asyncio.Event()
+        self._details_read: deque[PlcDetails] = deque(maxlen=12)
         self._next_part = 0
         self._clock_offset = 0
         self.plc = self.restart_plc(run=2**16 - 3, near_wrap=True)
@@ -136,6 +148,7 @@ class StationEnvironment:
                     client.close()
                 else:
                     await self._exchange(client)
+                    await self._read_details(client)
 
     async def _exchange(self, client: PlcModbusClient) -> None:
         plc, block = self.plc, self.plc.block(self._plc_clock(now_ms()))
@@ -156,8 +169,23 @@ class StationEnvironment:
             self.faults_shown.update({result.reason for result in status.results[:2]} - _LASTING_FAULTS)
             self._scan()
 
-    def _scan(self) -> None:
-        self.gated += self.plc.scan(self._plc_clock(now_ms()), self.status)
+    async def _read_details(self, client: PlcModbusClient) -> None:
+        if self.plc.detail_offset is not None and (block := await client.read_details(self.plc.detail_offset)):
+            await asyncio.sleep(self.reply_delay_ms / 1000)
+            self._details_read.append(block)
+            self._scan(self._mixed_up(block) if self.mixes_details else block)
+
+    def _mixed_up(self, block: PlcDetails) -> PlcDetails:
+        """Returns the block, or an old reply, or the block's first registers with the rest of an old reply."""
+        old = self.rng.choice(self._details_read)
+        if old.exposure_clock == block.exposure_clock:
+            return old
+        return self.rng.choice(
+            [block, block, old, replace(block, values=old.values, code=old.code, end_clock=old.end_clock)]
+        )
+
+    def _scan(self, details: PlcDetails | None = None) -> None:
+        self.gated += self.plc.scan(self._plc_clock(now_ms()), self.status, details)
 
     def _feed(self) -> None:
         at_ms = now_ms()
@@ -170,7 +198,14 @@ class StationEnvironment:
             return
         self.fed += 1
         master = self.rng.random() < _MASTER_SHARE
-        part = self.plc.feed(self._plc_clock(at_ms), index, self.wanted_recipe, f"S{index}", master=master)
+        part = self.plc.feed(
+            self._plc_clock(at_ms),
+            index,
+            self.wanted_recipe,
+            f"S{index}",
+            master=master,
+            use_details=self.belt.has_trays,
+        )
         if part.refusal != PlcRejectCause.UNARMED and self.edges_to_miss:
             self.edges_to_miss -= 1
         elif part.refusal != PlcRejectCause.UNARMED:

@@ -20,7 +20,7 @@ Injector = Callable[[StationEnvironment], Awaitable[None]]
 class InjectedFault:
     """Describes one kind of fault. The PLC must see one of the codes in `shown_as`.
 
-    `needs` names the hardware that it needs. A fault that `restarts` the line is exempt from the recovery limit.
+    `needs` names what the station must have. A fault that `restarts` the line is exempt from the recovery limit.
     """
 
     name: str
@@ -158,6 +158,12 @@ def _delay_link(attribute: str) -> Injector:
     return inject
 
 
+async def _mix_details(env: StationEnvironment) -> None:
+    env.mixes_details = True
+    await _pause(env.parts_ms(10, 12))
+    env.mixes_details = False
+
+
 async def _restart_plc(env: StationEnvironment) -> None:
     """Sometimes it has lost its retained run number too, and arms with the one that is running."""
     env.restart_plc(env.plc.run - env.rng.randrange(2), near_wrap=False)
@@ -188,7 +194,12 @@ FAULTS = (
     InjectedFault("light's port replugged", _replug_light, (Reason.LIGHT_LOST,), needs="light"),
     InjectedFault("light's power cut", _cut_light_power, (Reason.LIGHT_SETTING, Reason.LIGHT_LOST), needs="light"),
     InjectedFault("inference hung", _pc_fault("inference_hung", lambda env: env.stuck_ms), (Reason.HUNG,)),
-    InjectedFault("model failing", _pc_fault("model_broken", lambda env: env.parts_ms(6, 10)), (Reason.MODEL_FAILED,)),
+    InjectedFault(
+        "model failing",
+        _pc_fault("model_broken", lambda env: env.parts_ms(6, 10)),
+        (Reason.MODEL_FAILED,),
+        needs="model",
+    ),
     InjectedFault("overload", _pc_fault("slow", lambda env: env.parts_ms(15, 25)), (Reason.OVERLOAD, Reason.DEADLINE)),
     InjectedFault("backlog", _pc_fault("backlog", lambda env: env.parts_ms(35, 45))),
     InjectedFault("disk full", _pc_fault("disk_full", lambda env: env.parts_ms(8, 20)), (Reason.STORE_FAILED,)),
@@ -200,6 +211,7 @@ FAULTS = (
     InjectedFault("repeated requests", _repeat_requests),
     InjectedFault("delayed requests", _delay_link("request_delay_ms")),
     InjectedFault("delayed replies", _delay_link("reply_delay_ms")),
+    InjectedFault("old detail blocks", _mix_details, needs="trays"),
     InjectedFault("PLC restart", _restart_plc),
     InjectedFault("counters wrapping", _wrap_counters),
     InjectedFault("recipe change", _change_recipe),

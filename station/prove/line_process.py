@@ -15,15 +15,14 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
-
 from station.app import create_devices, run_line
 from station.config import StationContext, TcpServerConfig
 from station.devices.cameras import BaslerCamera
-from station.domain import Array, Fault, Reason
+from station.domain import Array, Fault, InspectionResult, Reason, image_size
+from station.inspection import Pipeline
 from station.prove.belt import ProofBelt
-from station.prove.setups import FRAME_SIZE
-from station.sim.cameras import SimulatedCamera, with_noise
+from station.prove.setups import frame_of
+from station.sim.cameras import SimulatedCamera
 from station.store.records import RecordStore
 from station.system import now_ms
 from station.vision.runtimes import OnnxRunner
@@ -75,11 +74,11 @@ async def run_line_with_faults(context: StationContext, stop: asyncio.Event, on_
 
     def scene(side: int, at_ms: float) -> Array:
         # Under the wrong light an image passes every image check, and shows no defect.
-        image = (belt.cleanest if pc_faults.left_s("wrong_light") else belt.part(belt.in_view(at_ms))[side]).image
-        return np.vstack([image, with_noise(np.full((FRAME_SIZE[1] - len(image), FRAME_SIZE[0]), 40, np.uint8))])
+        return frame_of(belt.cleanest if pc_faults.left_s("wrong_light") else belt.part(belt.in_view(at_ms))[side])
 
+    size = image_size(frame_of(belt.cleanest))
     cameras = {
-        name: SimulatedCamera(config.serial, config.serial, partial(scene, side), size=FRAME_SIZE)
+        name: SimulatedCamera(name, config.serial, partial(scene, side), size, colour=belt.has_trays)
         for side, (name, config) in enumerate(context.config.cameras.items())
     }
     for camera in cameras.values():
@@ -96,19 +95,29 @@ async def run_line_with_faults(context: StationContext, stop: asyncio.Event, on_
         camera=open_camera,
         time_of_day=pc_faults.time_of_day,
     )
-    run_network, rng = OnnxRunner.run, random.Random(belt.seed)
+    run_network, inspect, rng = OnnxRunner.run, Pipeline.inspect, random.Random(belt.seed)
 
-    def faulty_run(network: OnnxRunner, image: Array) -> dict[str, Array]:
+    def delay() -> None:
         # The delay varies, so that either of the two inference threads may overtake the other.
         intervals = 2 if pc_faults.left_s("slow") else rng.uniform(0.9, 1.3) if pc_faults.left_s("backlog") else 0
         time.sleep(pc_faults.left_s("inference_hung") or intervals * belt.interval_ms / 1000)
+
+    def delayed_inspect(*arguments: Any, **keywords: Any) -> InspectionResult:
+        delay()
+        return inspect(*arguments, **keywords)
+
+    def faulty_run(network: OnnxRunner, image: Array) -> dict[str, Array]:
+        delay()
         if pc_faults.left_s("model_broken"):
             raise Fault(Reason.MODEL_FAILED, "simulated")
         return run_network(network, image)
 
     with (
         socket.socket(type=socket.SOCK_DGRAM) as orders,
-        patch.object(OnnxRunner, "run", faulty_run),
+        # The tray's recipe has no model.
+        patch.object(Pipeline, "inspect", delayed_inspect)
+        if belt.has_trays
+        else patch.object(OnnxRunner, "run", faulty_run),
         # The watchdog prints every thread's stack as it ends a hung line, and here the hang is on purpose.
         (folder / "stacks.txt").open("a", encoding="utf-8") as stacks,
         patch.object(sys, "__stderr__", stacks),

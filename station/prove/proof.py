@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 import pickle
 import random
@@ -18,6 +19,7 @@ from station.prove.environment import StationEnvironment
 from station.prove.faults import FAULTS, KILL, PERMANENT_HANG, InjectedFault
 from station.prove.line_process import BELT_FILE, run_line_with_faults
 from station.prove.setups import STATION_SETUPS, StationSetup, make_known_images, write_station
+from station.prove.trays import make_known_trays
 from station.prove.violations import Violation, find_violations
 from station.sim.lights import simulated_lights
 from station.sim.plc import PlcPart
@@ -46,6 +48,7 @@ class StationOutcome:
     setup: str
     parts: int = 0
     inspected: int = 0
+    positions: int = 0
     gates: Counter[str] = field(default_factory=Counter)
     refusals: Counter[str] = field(default_factory=Counter)
     fault_outcomes: list[FaultOutcome] = field(default_factory=list)
@@ -85,6 +88,7 @@ class StationRun:
         outcome.gates.update(part.gate.slug for part in environment.gated)
         outcome.refusals.update(part.refusal.name.lower() for part in environment.gated if part.refusal)
         outcome.inspected = sum(_is_inspected(part) for part in environment.gated)
+        outcome.positions = sum(len(part.details[1:]) for part in environment.gated)
         crashes = [fault_outcome.parts for fault_outcome in outcome.fault_outcomes if fault_outcome.fault.restarts]
         outcome.violations += find_violations(environment.gated, self.belt, context.database, crashes)
         return outcome
@@ -135,14 +139,16 @@ class ProofPlan:
     def draw(cls, parts: int, faults: int, stations: int, seed: int, interval_ms: int) -> "ProofPlan":
         """Draws a random plan. A tenth of the faults are kills, and a hundredth are permanent hangs."""
         rng = random.Random(seed)
-        kinds = [fault for fault in FAULTS if HAS_SERIAL_PORTS or fault.needs != "light"]
+        schedules = [(setup, list[InjectedFault]()) for setup in islice(cycle(STATION_SETUPS), stations)]
+        kinds = [fault for fault in FAULTS if any(_can_have(setup, fault) for setup, _ in schedules)]
         rng.shuffle(kinds)
         chosen = [KILL] * (faults // 10) + [PERMANENT_HANG] * (faults // 100)
         chosen += islice(cycle(kinds), faults - len(chosen))
-        schedules = [(setup, list[InjectedFault]()) for setup in islice(cycle(STATION_SETUPS), stations)]
-        for fault in sorted(chosen, key=lambda fault: (fault.needs != "wire", fault.name)):
-            able = [schedule for setup, schedule in schedules if setup.wired or fault.needs != "wire"]
-            min(able, key=lambda schedule: (schedule.count(fault), len(schedule), rng.random())).append(fault)
+        for fault in sorted(chosen, key=lambda fault: (fault.needs not in ("wire", "trays"), fault.name)):
+            # A fault lasts for a number of parts, so a slower station has time for fewer.
+            able = [(each, setup.interval_ms(interval_ms)) for setup, each in schedules if _can_have(setup, fault)]
+            chosen_station = min(able, key=lambda each: (each[0].count(fault), len(each[0]) * each[1], rng.random()))
+            chosen_station[0].append(fault)
         for _, schedule in schedules:
             rng.shuffle(schedule)
         return cls(parts, seed, interval_ms, schedules)
@@ -151,20 +157,30 @@ class ProofPlan:
 def run_proof(
     plan: ProofPlan, folder: Path, on_progress: Callable[[int], None], line_main: LineMain = run_line_with_faults
 ) -> list[StationOutcome]:
-    images, stations = make_known_images(folder), len(plan.schedules)
+    setups = [setup for setup, _ in plan.schedules]
+    known = {
+        has_trays: make_known_trays() if has_trays else make_known_images(folder)
+        for has_trays in {setup.has_trays for setup in setups}
+    }
+    duration_ms = plan.parts / sum(1 / setup.interval_ms(plan.interval_ms) for setup in setups)
     runs = []
     for n, (setup, schedule) in enumerate(plan.schedules):
         # Out of step with each other, the stations do not all want a core at once.
-        start_ms = now_ms() - plan.interval_ms * (1 + n / stations)
-        belt = ProofBelt(images, len(setup.families), setup.wired, plan.seed * stations + n, start_ms, plan.interval_ms)
-        runs.append(
-            StationRun(folder / f"station{n + 1}", setup, belt, -(-plan.parts // stations), schedule, line_main)
-        )
+        start_ms = now_ms() - plan.interval_ms * (1 + n / len(setups))
+        seed, interval_ms = plan.seed * len(setups) + n, setup.interval_ms(plan.interval_ms)
+        belt = ProofBelt(known[setup.has_trays], len(setup.families), setup.wired, seed, start_ms, interval_ms)
+        parts = math.ceil(duration_ms / interval_ms)
+        runs.append(StationRun(folder / f"station{n + 1}", setup, belt, parts, schedule, line_main))
 
     async def run_all() -> list[StationOutcome]:
         return await asyncio.gather(*(run.run(on_progress) for run in runs))
 
     return asyncio.run(run_all())
+
+
+def _can_have(setup: StationSetup, fault: InjectedFault) -> bool:
+    has = {"wire": setup.wired, "light": HAS_SERIAL_PORTS, "model": not setup.has_trays, "trays": setup.has_trays}
+    return not fault.needs or has[fault.needs]
 
 
 async def _inject(fault: InjectedFault, environment: StationEnvironment) -> FaultOutcome:

@@ -19,9 +19,11 @@ _GROWTH_MIB = 10
 _ROW_TITLES = {
     "parts": "Parts fed",
     "judged": "Parts inspected without a station fault",
+    "positions": "Nests whose verdict, values and code the PLC read",
     "faults_injected": "Faults injected",
     "wrong_accepts": "Bad parts accepted (must be 0)",
     "wrong_part": "Verdicts from another part's image (must be 0)",
+    "misplaced_values": "Nests with a wrong or misplaced verdict, value or code (must be 0)",
     "accepts_without_record": "Parts sent to accept or rework without a record (must be 0)",
     "record_errors": "Missing or repeated records (must be 0)",
 }
@@ -56,6 +58,7 @@ class ProofReport:
             "passed": not self.failures,
             "parts": sum(each.parts for each in self.outcomes),
             "judged": sum(each.inspected for each in self.outcomes),
+            "positions": sum(each.positions for each in self.outcomes),
             "faults_injected": sum(len(each.fault_outcomes) for each in self.outcomes),
             **{kind: violations[kind] for kind in VIOLATION_KINDS},
             "failures": self.failures,
@@ -76,9 +79,10 @@ class ProofReport:
         figures = self.as_json()
         yield f"# Fault acceptance test: {'passed' if figures['passed'] else 'FAILED'}\n"
         yield f"Station {version('station')}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC, seed {self.plan.seed}."
-        yield f"The test took {self.seconds:.0f} s, with one part every {self.plan.interval_ms} ms."
+        yield f"The test took {self.seconds:.0f} s."
         yield "The cameras, the lights and the PLC were simulated.\n"
-        yield from (f"- Station {n}: {each.setup}" for n, each in enumerate(self.outcomes, 1))
+        for n, (setup, _) in enumerate(self.plan.schedules, 1):
+            yield f"- Station {n}: {setup.name}, one trigger every {setup.interval_ms(self.plan.interval_ms)} ms"
         yield "\n| | Count |\n|---|---|"
         yield from (f"| {title} | {figures[name]:,} |" for name, title in _ROW_TITLES.items())
         yield from (f"| Sent to {gate} | {count:,} |" for gate, count in sorted(figures["gates"].items()))

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 
-from station.config import STATION_FILE, InferenceConfig, LightProtocol, StationContext, write_yaml
+from station.config import STATION_FILE, InferenceConfig, LightProtocol, StationContext, YamlFile, write_yaml
 from station.domain import Array, Frame, Verdict
 from station.inspection import Pipeline
-from station.prove.belt import LENIENT, STRICT, KnownImage, ProofBelt
-from station.recipe import find_recipe, load_recipe
+from station.prove.belt import LENIENT, STRICT, KnownImage, KnownTray, ProofBelt
+from station.prove.trays import copy_tray_recipe
+from station.recipe import Recipe, find_recipe, load_recipe
+from station.sim.cameras import with_noise
 from station.sim.demo import free_port
 from station.sim.parts import render_spool
 from station.system import Stopwatch
@@ -20,8 +23,9 @@ from station.vision.defects import EDGES
 from station.vision.steps import cut_region
 
 _IMAGE_SIZE = (96, 64)
-FRAME_SIZE = (96, 68)
-"""The rows below the image show the belt, with the sensor's noise. They are not inspected, so scores stay exact."""
+_BELT_ROWS, _TRAY_RIM_PX = 4, 16
+_TRAY_EXTRA_MS = 150
+"""A tray has four parts in a large colour frame, so the time between two trays is longer by this much."""
 DEADLINE_PARTS = 5
 
 _MODEL = "valve-spool"
@@ -38,25 +42,34 @@ class StationSetup:
     wired: bool
     light: LightProtocol
     word_order: str
+    has_trays: bool = False
+
+    def interval_ms(self, part_interval_ms: int) -> int:
+        return part_interval_ms + _TRAY_EXTRA_MS * self.has_trays
 
 
 STATION_SETUPS = (
     StationSetup("wired trigger, ace 2", ("ace2",), True, "dollar", "low_first"),
     StationSetup("Modbus trigger, ace GigE and ace USB", ("ace_gige", "ace_usb"), False, "gardasoft_rt", "high_first"),
+    StationSetup("trays with four nests, ace 2 colour", ("ace2",), False, "dollar", "low_first", has_trays=True),
 )
 
 
 def write_station(folder: Path, setup: StationSetup, belt: ProofBelt, *, has_light: bool) -> StationContext:
-    """Writes an ordinary station folder. A camera's serial number names the family that is simulated for it."""
+    """Writes an ordinary station folder. A camera's name is the family that is simulated for it."""
     for number in (LENIENT, STRICT):
-        recipe = _recipe(number, setup.families, has_light=has_light)
+        recipe = _tray_recipe(folder, number, setup) if setup.has_trays else _recipe(number, setup.families)
+        recipe["views"][0]["lights"] = [{"controller": "ring", "channel": 1, "intensity": 60}] * has_light
         timing = {"deadline_ms": DEADLINE_PARTS * belt.interval_ms, "span_ms": belt.span_ms}
         write_yaml(folder / "recipes" / f"recipe{number}.yaml", recipe | timing | {"interval_ms": belt.interval_ms})
     trigger = {"trigger": {"line": 1}} if setup.wired else {}
     plc = {"link": "tcp_server", "port": free_port(), "window_ms": belt.window_ms, "word_order": setup.word_order}
     settings = {
         "recipe": f"recipe{LENIENT}",
-        "cameras": {family: {"transport": "emulator", "serial": family, **trigger} for family in setup.families},
+        "cameras": {
+            family: {"transport": "emulator", "serial": f"0815-{n:04}", **trigger}
+            for n, family in enumerate(setup.families)
+        },
         "lights": {"ring": {"protocol": setup.light, "port": str(folder / "light.tty")}} if has_light else {},
         "plc": plc,
         "inference": {"threads": 2},
@@ -65,9 +78,17 @@ def write_station(folder: Path, setup: StationSetup, belt: ProofBelt, *, has_lig
     return StationContext.load(folder)
 
 
+def frame_of(known: KnownImage) -> Array:
+    """Returns what a camera delivers. The sensor's noise is only where nothing is inspected, so results stay exact."""
+    image = known.image
+    if isinstance(known, KnownTray):
+        return np.hstack([with_noise(image[:, :_TRAY_RIM_PX]), image[:, _TRAY_RIM_PX:]])
+    return np.vstack([image, with_noise(np.full((_BELT_ROWS, image.shape[1]), 40, np.uint8))])
+
+
 def make_known_images(scratch: Path) -> tuple[KnownImage, ...]:
     """Cuts small images from rendered spools. It keeps those that the model gets right, as only the line is tested."""
-    write_yaml(scratch / "trial.yaml", _recipe(STRICT, ("trial",), has_light=False))
+    write_yaml(scratch / "trial.yaml", _recipe(STRICT, ("trial",)))
     pipeline = Pipeline(load_recipe(scratch / "trial.yaml"), InferenceConfig(threads=1))
     known: list[KnownImage] = []
     for defect, wanted in _IMAGE_COUNTS.items():
@@ -102,7 +123,13 @@ def _crops(defect: str | None) -> Iterator[Array]:
             yield region_image.image[top : top + height, left : left + width].copy()
 
 
-def _recipe(number: int, cameras: tuple[str, ...], *, has_light: bool) -> dict[str, object]:
+def _tray_recipe(folder: Path, number: int, setup: StationSetup) -> dict[str, Any]:
+    recipe = YamlFile(copy_tray_recipe(folder, number)).read(Recipe).model_dump(mode="json", exclude_defaults=True)
+    recipe["views"][0]["camera"] = setup.families[0]
+    return recipe
+
+
+def _recipe(number: int, cameras: tuple[str, ...]) -> dict[str, Any]:
     tolerated = {"area_px": 1e6} if number == LENIENT else {}
     region = {
         "name": "piece",
@@ -113,15 +140,7 @@ def _recipe(number: int, cameras: tuple[str, ...], *, has_light: bool) -> dict[s
         "gates": {"min_brightness": 30, "min_contrast": 1, "min_sharpness": 0.5},
         "rules": [{"class": "dirt", "verdict": "reject"}, {"class": "roughness", "verdict": "rework", **tolerated}],
     }
-    light = {"controller": "ring", "channel": 1, "intensity": 60}
     views = [
-        {
-            "name": camera,
-            "camera": camera,
-            "exposure_us": 100,
-            "lights": [light] * (has_light and n == 0),
-            "regions": [deepcopy(region)],
-        }
-        for n, camera in enumerate(cameras)
+        {"name": camera, "camera": camera, "exposure_us": 100, "regions": [deepcopy(region)]} for camera in cameras
     ]
     return {"number": number, "views": views}

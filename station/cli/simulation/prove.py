@@ -13,7 +13,7 @@ from typer import Option
 from station.cli.shared.options import JsonOption
 from station.cli.shared.output import CHECK_FAILED, console, print_json
 
-_QUICK_PARTS, _QUICK_FAULTS = 600, 27
+_QUICK_PARTS, _QUICK_FAULTS = 600, 28
 _PARTS_PER_FAULT = 100
 
 
@@ -28,10 +28,18 @@ def prove(
         int | None, Option(min=0, max=100_000, help="The number of faults to inject.", show_default="one per 100 parts")
     ] = None,
     stations: Annotated[
-        int, Option(min=1, max=16, help="The number of stations that run side by side and share the parts.")
-    ] = 2,
+        int,
+        Option(
+            min=1,
+            max=16,
+            help="The number of stations that run side by side and share the parts. Every third one inspects trays.",
+        ),
+    ] = 3,
     interval_ms: Annotated[
-        int, Option(min=25, max=200, help="The time between two parts, in ms. Raise it on a slow PC.")
+        int,
+        Option(
+            min=25, max=200, help="The time between two parts, in ms. Trays get 150 ms more. Raise it on a slow PC."
+        ),
     ] = 50,
     seed: Annotated[
         int, Option(min=0, max=2**32, help="The random seed for the parts and the order of the faults.")
