@@ -16,6 +16,8 @@ RECOVERY_LIMIT_MS = 5000
 _VIOLATIONS_LISTED = 20
 _LEAST_INSPECTED = 0.1
 _GROWTH_MIB = 10
+_WARM_UP_PARTS = 10
+"""Each of the camera's buffers takes its memory when it is first filled."""
 _ROW_TITLES = {
     "parts": "Parts fed",
     "judged": "Parts inspected without a station fault",
@@ -118,9 +120,10 @@ class ProofReport:
 
 def _has_grown(outcome: StationOutcome) -> bool:
     """Only a run without faults has one process and one recipe throughout."""
-    if outcome.fault_outcomes or len(outcome.usage) < 2:
+    usage = [sample for sample in outcome.usage if sample[0] >= _WARM_UP_PARTS]
+    if outcome.fault_outcomes or len(usage) < 2:
         return False
-    (_, memory, threads, descriptors), last = outcome.usage[0], outcome.usage[-1]
+    (_, memory, threads, descriptors), last = usage[0], usage[-1]
     return last[1] > memory + _GROWTH_MIB or last[2] > threads or last[3] > descriptors + 1
 
 

@@ -24,8 +24,7 @@ from station.vision.steps import cut_region
 
 _IMAGE_SIZE = (96, 64)
 _BELT_ROWS, _TRAY_RIM_PX = 4, 16
-_TRAY_EXTRA_MS = 150
-"""A tray has four parts in a large colour frame, so the time between two trays is longer by this much."""
+_LEAST_TRAY_INTERVAL_MS = 200
 DEADLINE_PARTS = 5
 
 _MODEL = "valve-spool"
@@ -45,7 +44,8 @@ class StationSetup:
     has_trays: bool = False
 
     def interval_ms(self, part_interval_ms: int) -> int:
-        return part_interval_ms + _TRAY_EXTRA_MS * self.has_trays
+        """A tray has four parts in a large colour frame, so it needs more time."""
+        return max(part_interval_ms * 3 // 2, _LEAST_TRAY_INTERVAL_MS) if self.has_trays else part_interval_ms
 
 
 STATION_SETUPS = (

@@ -16,7 +16,7 @@ from station.sim.parts import TRAY, PartTruth, render_tray
 from station.system import Stopwatch
 
 _SEED = 5_000_000
-_GOOD_TRAYS, _BAD_TRAYS = 3, 6
+_GOOD_TRAYS, _BAD_TRAYS = 3, 5
 
 
 def load_tray_recipe() -> LoadedRecipe:
@@ -46,8 +46,9 @@ def make_known_trays() -> tuple[KnownTray, ...]:
 
 
 def _defects_of_trays(nests: int) -> Iterator[list[str | None]]:
-    """A bad tray has two good parts, and two different defects."""
+    """Some trays are good, and one has only a part for rework. Each of the others has two different defects."""
     yield from [[None] * nests] * _GOOD_TRAYS
+    yield [TRAY.reworked[0], *[None] * (nests - 1)]
     random, kinds = np.random.default_rng(0), TRAY.defects
     for n in range(_BAD_TRAYS):
         defects = [kinds[2 * n % len(kinds)], kinds[(2 * n + 1) % len(kinds)], *[None] * (nests - 2)]

@@ -6,12 +6,13 @@ So every such error is written to a file in the station's folder, and `require_a
 
 import traceback
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import wraps
 
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.plc_interface import StationState
 from station.domain.result import Verdict
-from station.line.tracking import part_tracker
+from station.line.tracking import part_tracker, plc_handshake
 from station.line.tracking.events import LightChecked
 from station.line.tracking.plc_handshake import PlcHandshake
 from station.line.workers.light_worker import LightWorker
@@ -101,3 +102,16 @@ def accepts_before_the_commit():
 def keys_records_by_trigger_number():
     rows = record_store.part_rows
     yield record_store, "part_rows", lambda record: [row | {"number": record.trigger} for row in rows(record)]
+
+
+@sabotaged
+def swaps_values_and_does_not_wait_for_a_rejected_tray():
+    """Two separate faults, which share one run because they break different promises."""
+    detail_blocks = plc_handshake.detail_blocks
+
+    def swapped(record, sent):
+        whole, first, second, *others = detail_blocks(record, sent)
+        return whole, replace(first, values=second.values), replace(second, values=first.values), *others
+
+    yield plc_handshake, "detail_blocks", swapped
+    yield part_tracker, "_needs_commit", lambda _, result: result.verdict != Verdict.REJECT

@@ -37,9 +37,7 @@ def prove(
     ] = 3,
     interval_ms: Annotated[
         int,
-        Option(
-            min=25, max=200, help="The time between two parts, in ms. Trays get 150 ms more. Raise it on a slow PC."
-        ),
+        Option(min=25, max=200, help="The time between two parts, in ms. Trays get more. Raise it on a slow PC."),
     ] = 50,
     seed: Annotated[
         int, Option(min=0, max=2**32, help="The random seed for the parts and the order of the faults.")
