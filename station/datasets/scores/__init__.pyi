@@ -11,6 +11,7 @@ from .overlap import (
     PixelIouAccumulator as PixelIouAccumulator,
 )
 from .thresholds import (
+    ESCAPE_RATE as ESCAPE_RATE,
     FALSE_REJECT_RATE as FALSE_REJECT_RATE,
     NEUTRAL_THRESHOLD as NEUTRAL_THRESHOLD,
     ScoredImage as ScoredImage,

@@ -1,18 +1,23 @@
 """Chooses a region's thresholds from the scores of labelled images."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from station.datasets.sample import Sample
+from station.datasets.scores.score_tail import ScoreTail, from_logit, to_logit
 from station.domain import Array, InspectionResult, Verdict
 
+ESCAPE_RATE = 0.02
 FALSE_REJECT_RATE = 0.05
 NEUTRAL_THRESHOLD = 0.5
 _LOWEST, _HIGHEST = 0.001, 0.9999999
+_CONFIDENCE = 0.8
+_CONFIDENCE_WITH_GOOD_PARTS_ONLY = 0.6
+"""No defective part shows what a margin over the good scores costs in escapes, so the margin is smaller."""
+_SHARE_OF_GAP = 0.4
 
 
 @dataclass(frozen=True)
@@ -66,58 +71,75 @@ def scores_of(scored: Sequence[ScoredImage], *, good: bool) -> Array:
 
 
 def choose_thresholds(
-    scored: Sequence[ScoredImage], escape_rate: float, false_reject_rate: float = FALSE_REJECT_RATE
+    scored: Sequence[ScoredImage], escape_rate: float = ESCAPE_RATE, false_reject_rate: float = FALSE_REJECT_RATE
 ) -> Thresholds:
-    """Chooses the thresholds so that the escape rate holds first, and the false reject rate second.
+    """Chooses thresholds that should meet both aims on new parts. If none can, the aim for escapes comes first.
 
-    Good images that score above the limit for accepting go to rework, up to the score that few good images reach.
-    Without any scores, everything that the model responds to goes to rework.
+    A good part that goes to rework counts as a false reject. docs/reference/statistics.md explains the method.
     """
-    inspected = sorted((item for item in scored if not item.fault), key=lambda item: item.score)
-    good, bad = [item for item in inspected if item.good], [item for item in inspected if not item.good]
+    inspected = [item for item in scored if not item.fault]
+    good, bad = ([item for item in inspected if item.good == sort] for sort in (True, False))
     if not good and not bad:
         return Thresholds(NEUTRAL_THRESHOLD, _LOWEST)
     if not good:
-        ceiling = _conformal_limit(bad, escape_rate)
-        return Thresholds(_at_most(min(NEUTRAL_THRESHOLD, bad[0].score / 2 if ceiling is None else ceiling)))
-    usual = _conformal_limit(good[::-1], false_reject_rate)
-    reject_from = _just_over(good[-1].score if usual is None else usual)
+        return Thresholds(_at_most(min(NEUTRAL_THRESHOLD, min(item.score for item in bad) / 2)))
+    high = ScoreTail.of(to_logit([item.score for item in good]), [item.part for item in good])
+    reject_from = _just_over(high.without_outlier().limit(false_reject_rate, _CONFIDENCE_WITH_GOOD_PARTS_ONLY))
     if not bad:
         return Thresholds(reject_from)
-    accept_below = _limit_with_fewest_errors(inspected, _conformal_limit(bad, escape_rate) or bad[0].score)
-    return Thresholds(reject_from, accept_below) if reject_from > accept_below else Thresholds(accept_below)
+    # The sign is changed, so that the mistakes are at the high end for both sorts of part.
+    low = ScoreTail.of(-to_logit([item.score for item in bad]), [item.part for item in bad])
+    if (limit := _limit_for_both_aims(high, low, escape_rate, false_reject_rate)) is not None:
+        return Thresholds(limit)
+    limit = _limit_for_escapes_first(high, low, escape_rate, false_reject_rate)
+    return Thresholds(reject_from, limit) if reject_from > limit else Thresholds(limit)
 
 
-def _conformal_limit(ordered: Sequence[ScoredImage], rate: float) -> float | None:
-    """Returns the score before which images may be lost, so that a new part's expected loss is within the rate.
-
-    Each part weighs the same, however many images show it, and one more part is assumed lost (conformal risk control).
-    It returns None if there are too few parts for that, even without a loss.
-    """
-    images = Counter(item.part for item in ordered)
-    allowed = rate * (len(images) + 1) - 1 + 1e-9
-    if allowed < 0:
+def _limit_for_both_aims(good: ScoreTail, bad: ScoreTail, escape_rate: float, false_reject_rate: float) -> float | None:
+    """Returns None if no limit meets both aims on these parts."""
+    floor, ceiling = good.observed_limit(false_reject_rate), -bad.observed_limit(escape_rate)
+    if floor >= ceiling:
         return None
-    lost = np.cumsum([1 / images[item.part] for item in ordered])
-    return ordered[min(int(np.searchsorted(lost, allowed, "right")), len(ordered) - 1)].score
+    above = good.limit(false_reject_rate, _CONFIDENCE) - floor
+    below = ceiling + bad.limit(escape_rate, _CONFIDENCE, least_spread=good.spread)
+    return _between(floor, ceiling, above, below)
 
 
-def _limit_with_fewest_errors(inspected: Sequence[ScoredImage], ceiling: float) -> float:
-    """The escape rate is a limit, not an aim: go lower where that saves more escapes than it costs good images."""
-    good, bad = scores_of(inspected, good=True), scores_of(inspected, good=False)
-    limits = bad[bad <= ceiling]
-    good_accepted = np.searchsorted(good, limits)
-    best = int(np.argmin(np.searchsorted(bad, limits) / len(bad) - good_accepted / len(good)))
-    under = good[good_accepted[best] - 1] if good_accepted[best] else 0.0
-    return _at_most((under + limits[best]) / 2, over=under)
+def _limit_for_escapes_first(good: ScoreTail, bad: ScoreTail, escape_rate: float, false_reject_rate: float) -> float:
+    """Meets the aim for escapes, unless that stops many good parts for the sake of one defective part."""
+    ceiling = -bad.expected_limit(escape_rate)
+    if bad.parts > 2:
+        others = bad.without_worst_part()
+        stopped_for_others = good.share_from(-others.expected_limit(escape_rate))
+        affordable = max(2 * false_reject_rate, 2 * stopped_for_others, 1 / bad.parts)
+        if good.share_from(ceiling) > affordable + 1e-9:
+            if (limit := _limit_for_both_aims(good, others, escape_rate, false_reject_rate)) is not None:
+                return min(limit, _just_over(good.limit(false_reject_rate, _CONFIDENCE)))
+            ceiling = min(good.observed_limit(1 / bad.parts), -others.expected_limit(escape_rate))
+    # Down to the next good score, a lower limit stops no further good image.
+    floor = float(good.values[good.values < ceiling].max(initial=-math.inf))
+    if math.isinf(floor):
+        return _at_most(from_logit(ceiling - good.spread))
+    return _between(floor, ceiling, good.spread, max(good.spread, bad.spread))
+
+
+def _between(floor: float, ceiling: float, above: float, below: float) -> float:
+    """Returns a score that keeps the margin `above` the floor and the margin `below` the ceiling, if there is room.
+
+    Otherwise both margins shrink alike. Spare room is shared in favour of fewer escapes.
+    """
+    gap, margins = ceiling - floor, above + below
+    step = above + _SHARE_OF_GAP * (gap - margins) if gap >= margins else gap * above / margins
+    step = min(max(step, gap / 100), gap * 0.9)
+    return _at_most(from_logit(floor + step), over=from_logit(floor + 0.9 * step))
 
 
 def _at_most(score: float, over: float | None = None) -> float:
     """Rounds down to a figure that a person can read, with more digits where scores lie close together."""
-    over = score - min(score, 1 - score) / 10 if over is None else (over + score) / 2
+    over = score - min(score, 1 - score) / 10 if over is None else over
     rounded = (math.floor(score * 10**digits) / 10**digits for digits in range(3, 10))
     return float(np.clip(next((value for value in rounded if over < value <= score), score), _LOWEST, _HIGHEST))
 
 
-def _just_over(score: float) -> float:
-    return _at_most(score + min(score, 1 - score) / 100, over=score)
+def _just_over(logit: float) -> float:
+    return _at_most(from_logit(logit + 0.01), over=from_logit(logit + 0.001))

@@ -1,0 +1,99 @@
+"""Estimates from a sample of scores how high the scores of new parts will reach."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from station.domain import Array
+
+_SATURATED = 1e-8
+_TAIL_SHARE, _LEAST_IN_TAIL = 0.2, 5
+_OUTLIER_SPREADS = 6
+_LOWEST_RATE = 0.001
+_ROUNDING = 1e-9
+
+
+def to_logit(scores: Sequence[float]) -> Array:
+    """Scores crowd together near 0 and 1. Distances between their logits can be compared everywhere."""
+    clipped = np.clip(np.array(scores, float), _SATURATED, 1 - _SATURATED)
+    return np.asarray(np.log(clipped) - np.log1p(-clipped))
+
+
+def from_logit(logit: float) -> float:
+    return float(np.exp(-np.logaddexp(0, -logit)))
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTail:
+    """Holds the logits of images in falling order, each with the number of its part."""
+
+    values: Array
+    part_numbers: Array
+
+    @classmethod
+    def of(cls, values: Array, parts: Sequence[str]) -> "ScoreTail":
+        order = np.argsort(-values, kind="stable")
+        return cls(values[order], np.unique(parts, return_inverse=True)[1][order])
+
+    @cached_property
+    def parts(self) -> int:
+        return len(np.unique(self.part_numbers))
+
+    @cached_property
+    def spread(self) -> float:
+        """How far the highest values lie apart. Over this distance, the share of higher values falls to 37%."""
+        share = min(max(_TAIL_SHARE, _LEAST_IN_TAIL / self.parts), 0.7)
+        start = self.observed_limit(share)
+        # The median is not moved by a few parts with a wrong label.
+        excess = self.values[self.values > start] - start
+        return float(np.median(excess) / math.log(2)) if len(excess) else 0.0
+
+    def share_from(self, limit: float) -> float:
+        return float(self._weights[self.values >= limit].sum())
+
+    def observed_limit(self, rate: float) -> float:
+        """Returns the lowest value that at most this share of the images exceed."""
+        exceeding = np.searchsorted(np.cumsum(self._weights), rate + _ROUNDING, "right")
+        return float(self.values[min(int(exceeding), len(self.values) - 1)])
+
+    def expected_limit(self, rate: float) -> float:
+        """Returns the value that this share of new parts is expected to exceed, but at most the highest value.
+
+        It allows for one more part that exceeds the limit (conformal risk control).
+        """
+        return self.observed_limit((rate * (self.parts + 1) - 1) / self.parts)
+
+    def limit(self, rate: float, confidence: float, least_spread: float = 0) -> float:
+        """Returns a value that, with this confidence, at most this share of new parts exceed.
+
+        Few parts cannot show that by counting. The limit then lies over the highest value, by an exponential tail.
+        """
+        # scipy is slow to import, and the line's process must never load it.
+        from scipy.special import betaincinv
+
+        counts = np.arange(int(rate * self.parts) + 1)
+        bounds = betaincinv(counts + 1, self.parts - counts, confidence)
+        count = max(0, int(np.count_nonzero(bounds <= rate)) - 1)
+        beyond = max(0, math.log(bounds[count] / max(rate, _LOWEST_RATE)))
+        return self.observed_limit(count / self.parts) + beyond * max(self.spread, least_spread)
+
+    def without_worst_part(self) -> "ScoreTail":
+        others = self.part_numbers != self.part_numbers[0]
+        return ScoreTail(self.values[others], self.part_numbers[others])
+
+    def without_outlier(self) -> "ScoreTail":
+        """Leaves out the part with the highest value if it lies far from all others. Its label may be wrong."""
+        if self.parts <= _LEAST_IN_TAIL:
+            return self
+        others = self.without_worst_part()
+        return others if self.values[0] > others.values[0] + _OUTLIER_SPREADS * others.spread else self
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Images weigh the same, except that a part with many images weighs no more than the average part."""
+        images = np.bincount(self.part_numbers)[self.part_numbers]
+        weights = np.minimum(1, len(self.values) / self.parts / images)
+        return np.asarray(weights / weights.sum())
