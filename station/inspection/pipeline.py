@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from station.config import InferenceConfig
-from station.domain import Fault, Frame, ImageMetrics, InspectionResult, Reason, Verdict
+from station.domain import Array, Fault, Frame, ImageMetrics, InspectionResult, Reason, Verdict
 from station.inspection.positions import TriggerPositions
 from station.inspection.recipe_models import RecipeModels
 from station.inspection.region_plan import CutRegion, RegionPlan, RegionTask, plan_regions
@@ -15,6 +15,7 @@ from station.system import Stopwatch
 from station.vision import InspectedRegion, Overlay
 from station.vision.checks import CheckedPicture, region_position, require_movement
 from station.vision.defects import MeasuredDefects
+from station.vision.findings import HeatMap
 from station.vision.geometry import RegionImage
 from station.vision.runtimes import ModelRunner
 from station.vision.steps import cut_region
@@ -77,6 +78,14 @@ class Pipeline:
                 raise cut.error
             for plan, region in cut.orientations:
                 yield from ((region.region_image, tool.measure(region)) for tool in plan.model_tools[:1])
+
+    def heat_maps(self, frames: Mapping[str, Frame]) -> Iterator[tuple[str, HeatMap, Array]]:
+        """Each heat map, with the name of its model and the transform from its region to the frame."""
+        for task in TriggerPositions(self._plans, frames).tasks(None):
+            for plan, region in self._cut(task, Stopwatch()).orientations:
+                for tool in plan.model_tools:
+                    found = region.models[tool.model].find(region.region_image, tool.settings, region.stopwatch)
+                    yield from ((tool.model, heat, region.region_image.to_frame) for heat in found.heat_maps)
 
     def _cut(self, task: RegionTask, stopwatch: Stopwatch) -> CutRegion:
         """The region once, or once for each orientation if the part's outline does not show how the part lies."""

@@ -15,6 +15,7 @@ from station.inspection.pictures import step_pictures
 from station.inspection.pipeline import Pipeline
 from station.recipe import LoadedRecipe, View
 from station.system import DEPTH, Stopwatch, prefetch, read_frame
+from station.vision.findings import HeatMap
 from station.vision.runtimes import ModelRunner
 
 
@@ -92,6 +93,10 @@ class OfflineRecipe:
     def inspect(self, images: Mapping[str, Array], plc_serial: str | None = None) -> InspectionResult:
         """Inspect images that are already in memory, such as a stored part with painted damage."""
         return self.inspect_part(PartImages({}, plc_serial=plc_serial), images).result
+
+    def heat_maps(self, images: Mapping[str, Array]) -> Iterator[tuple[str, HeatMap, Array]]:
+        """Where the models respond, also under the threshold. The images must be ones that gave no fault."""
+        return self._pipeline.heat_maps(frames_from_pixels(images))
 
     def inspect_part(self, part: _Part, images: Mapping[str, Array]) -> Reinspection[_Part]:
         """Inspect a part whose images have been read already."""

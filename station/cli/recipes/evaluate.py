@@ -31,6 +31,9 @@ def evaluate(
         Option(
             min=0, max=0.5, help="The share of defective parts that may be accepted. The result is tested against it."
         ),
+    ] = 0.02,
+    false_reject_rate: Annotated[
+        float, Option(min=0, max=0.5, help="The share of good parts that may be rejected or sent to rework.")
     ] = 0.05,
     include_seen: Annotated[
         bool,
@@ -59,6 +62,7 @@ def evaluate(
             InferenceConfig(device=device),
             on_image=lambda: progress.advance(task),
             escape_rate=escape_rate,
+            false_reject_rate=false_reject_rate,
             include_seen=include_seen,
         )
     if json:

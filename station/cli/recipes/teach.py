@@ -46,9 +46,9 @@ def teach(
     slim: Annotated[bool, Option("--slim", help="Train a smaller, faster copy of the model of --recipe.")] = False,
     escape_rate: Annotated[
         float, Option(min=0, max=0.5, help="The share of defective parts that may be accepted.")
-    ] = 0.05,
+    ] = 0.02,
     false_reject_rate: Annotated[
-        float, Option(min=0, max=0.5, help="The share of good parts that may be rejected. Rework does not count.")
+        float, Option(min=0, max=0.5, help="The share of good parts that may be rejected or sent to rework.")
     ] = 0.05,
     unlabelled: UnlabelledOption = None,
     part_pattern: PartPatternOption = None,

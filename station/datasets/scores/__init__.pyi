@@ -6,6 +6,7 @@ from .metrics import (
     VerdictMetrics as VerdictMetrics,
 )
 from .overlap import (
+    BACKGROUND as BACKGROUND,
     AveragePrecisionAccumulator as AveragePrecisionAccumulator,
     MatchCounts as MatchCounts,
     PixelIouAccumulator as PixelIouAccumulator,
@@ -20,3 +21,4 @@ from .thresholds import (
     part_key as part_key,
     scores_of as scores_of,
 )
+from .trade_off_curve import TradeOffPoint as TradeOffPoint, trade_off as trade_off

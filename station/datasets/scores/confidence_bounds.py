@@ -21,6 +21,10 @@ class Proportion:
     def rate(self) -> float | None:
         return self.count / self.total if self.total else None
 
+    def is_within(self, rate: float) -> bool:
+        """Returns whether the count is at most this share of the total. With nothing to count, it is."""
+        return self.count <= rate * self.total + 1e-9
+
     @property
     def bound(self) -> float:
         """Returns the one-sided upper bound."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from station.datasets.sample import Sample
 from station.datasets.scores.score_tail import ScoreTail, from_logit, to_logit
-from station.domain import Array, InspectionResult, Verdict
+from station.domain import Array, InspectionResult, Reason, Verdict
 
 ESCAPE_RATE = 0.02
 FALSE_REJECT_RATE = 0.05
@@ -48,6 +48,11 @@ class ScoredImage:
         """A fault is a reject, so it ranks above every score."""
         return math.inf if self.result.score is None else self.result.score
 
+    @property
+    def deciding_score(self) -> float:
+        """The score to compare with a threshold. No threshold accepts an image that the appearance check stops."""
+        return math.inf if self.result.reason == Reason.APPEARANCE else self.score
+
 
 @dataclass(frozen=True)
 class Thresholds:
@@ -82,7 +87,7 @@ def choose_thresholds(
     if not good and not bad:
         return Thresholds(NEUTRAL_THRESHOLD, _LOWEST)
     if not good:
-        return Thresholds(_at_most(min(NEUTRAL_THRESHOLD, min(item.score for item in bad) / 2)))
+        return Thresholds(readable_score(min(NEUTRAL_THRESHOLD, min(item.score for item in bad) / 2)))
     high = ScoreTail.of(to_logit([item.score for item in good]), [item.part for item in good])
     reject_from = _just_over(high.without_outlier().limit(false_reject_rate, _CONFIDENCE_WITH_GOOD_PARTS_ONLY))
     if not bad:
@@ -119,7 +124,7 @@ def _limit_for_escapes_first(good: ScoreTail, bad: ScoreTail, escape_rate: float
     # Down to the next good score, a lower limit stops no further good image.
     floor = float(good.values[good.values < ceiling].max(initial=-math.inf))
     if math.isinf(floor):
-        return _at_most(from_logit(ceiling - good.spread))
+        return readable_score(from_logit(ceiling - good.spread))
     return _between(floor, ceiling, good.spread, max(good.spread, bad.spread))
 
 
@@ -131,10 +136,10 @@ def _between(floor: float, ceiling: float, above: float, below: float) -> float:
     gap, margins = ceiling - floor, above + below
     step = above + _SHARE_OF_GAP * (gap - margins) if gap >= margins else gap * above / margins
     step = min(max(step, gap / 100), gap * 0.9)
-    return _at_most(from_logit(floor + step), over=from_logit(floor + 0.9 * step))
+    return readable_score(from_logit(floor + step), over=from_logit(floor + 0.9 * step))
 
 
-def _at_most(score: float, over: float | None = None) -> float:
+def readable_score(score: float, over: float | None = None) -> float:
     """Rounds down to a figure that a person can read, with more digits where scores lie close together."""
     over = score - min(score, 1 - score) / 10 if over is None else over
     rounded = (math.floor(score * 10**digits) / 10**digits for digits in range(3, 10))
@@ -142,4 +147,4 @@ def _at_most(score: float, over: float | None = None) -> float:
 
 
 def _just_over(logit: float) -> float:
-    return _at_most(from_logit(logit + 0.01), over=from_logit(logit + 0.001))
+    return readable_score(from_logit(logit + 0.01), over=from_logit(logit + 0.001))

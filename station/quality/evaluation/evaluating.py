@@ -11,19 +11,25 @@ from station.config import InferenceConfig
 from station.datasets import Sample
 from station.datasets.parts import fold_order
 from station.datasets.scores import (
+    BACKGROUND,
     CONFIDENCE,
+    ESCAPE_RATE,
+    FALSE_REJECT_RATE,
     ErrorCount,
     MatchCounts,
     Proportion,
     RankingMetrics,
     ScoredImage,
     Thresholds,
+    TradeOffPoint,
     VerdictErrors,
     VerdictMetrics,
     choose_thresholds,
     parts_needed,
+    trade_off,
 )
-from station.domain import Reason
+from station.quality.damage import DamageTestResult
+from station.quality.evaluation.conclusion import Conclusion, conclude
 from station.quality.evaluation.held_out import HeldOutImages, hold_out
 from station.quality.evaluation.metrics import EvaluatedImage, MetricsAccumulator, scored_of
 from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
@@ -66,12 +72,15 @@ class Evaluation:
     task: Task | None
     known_classes: frozenset[str]
     escape_rate: float
+    false_reject_rate: float
     choose: Chooser
     held_out: HeldOutImages
     cases: Sequence[EvaluatedImage]
     iou: Mapping[str, float]
     ap50: Mapping[str, float]
     agreement: Mapping[str, MatchCounts]
+    damage: DamageTestResult | None = None
+    """What the recipe catches of painted damage. It stands in for defective parts where there are none."""
 
     @cached_property
     def scored(self) -> list[ScoredImage]:
@@ -116,9 +125,16 @@ class Evaluation:
         for fold, scored in self._by_fold.items():
             others = [case.scored for case in self.cases if case.fold != fold]
             limit = self.choose(others).accept_below
-            # The appearance check does not depend on the thresholds.
-            accepted |= {i.sample for i in scored if i.score < limit and i.result.reason != Reason.APPEARANCE}
+            accepted |= {item.sample for item in scored if item.deciding_score < limit}
         return VerdictErrors.of(self.scored, lambda item: item.sample in accepted)
+
+    @cached_property
+    def trade_off(self) -> list[TradeOffPoint]:
+        return trade_off(self.scored) if self.loaded_recipe.models else []
+
+    @cached_property
+    def conclusion(self) -> Conclusion:
+        return conclude(self)
 
     @cached_property
     def classes(self) -> dict[str, ClassFigures]:
@@ -149,6 +165,12 @@ class Evaluation:
         return fmean(self.iou.values()) if self.iou else None
 
     @property
+    def defect_miou(self) -> float | None:
+        """The background is nearly always right, so with it a model that finds nothing has an mIoU of 0.5."""
+        defects = [iou for kind, iou in self.iou.items() if kind != BACKGROUND]
+        return fmean(defects) if defects else None
+
+    @property
     def map50(self) -> float | None:
         return fmean(self.ap50.values()) if self.ap50 else None
 
@@ -172,14 +194,18 @@ class Evaluation:
     def as_json(self) -> dict[str, object]:
         held_out, escaped = self.held_out, self.pooled.outcome.escapes.parts.count
         return {
+            "conclusion": self.conclusion.as_json(),
             "recipe": self.loaded_recipe.name,
             "version": self.loaded_recipe.version,
             "task": self.task and self.task.name,
             **self.pooled.as_json(),
+            "defect_miou": self.defect_miou,
             "miou": self.miou,
             "map50": self.map50,
             "accuracy": self.correct.rate,
             "accept_below": self.accept_below,
+            "aims": {"escape_rate": self.escape_rate, "false_reject_rate": self.false_reject_rate},
+            "trade_off": [point.as_json() for point in self.trade_off],
             "claim": {
                 "escape_rate": self.escape_rate,
                 "confidence": CONFIDENCE,
@@ -218,7 +244,8 @@ def evaluate(
     inference: InferenceConfig,
     *,
     on_image: Callable[[], None] = lambda: None,
-    escape_rate: float = 0.05,
+    escape_rate: float = ESCAPE_RATE,
+    false_reject_rate: float = FALSE_REJECT_RATE,
     choose: Chooser | None = None,
     include_seen: bool = False,
     answers: NetworkOutputCache | None = None,
@@ -239,7 +266,8 @@ def evaluate(
         task=work.task,
         known_classes=work.classes,
         escape_rate=escape_rate,
-        choose=choose or partial(choose_thresholds, escape_rate=escape_rate),
+        false_reject_rate=false_reject_rate,
+        choose=choose or partial(choose_thresholds, escape_rate=escape_rate, false_reject_rate=false_reject_rate),
         held_out=held_out,
         cases=[cases[sample] for sample in samples if sample in cases],
         iou=work.pixels.by_class() if work.pixels else {},

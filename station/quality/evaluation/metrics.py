@@ -1,4 +1,4 @@
-"""Adds up the metrics of an evaluation, one image at a time. It keeps no pixels."""
+"""Adds up the metrics of an evaluation, one image at a time. It keeps no frames."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +16,7 @@ from station.datasets.scores import (
 )
 from station.domain import Array, Defect, InspectionResult
 from station.inspection import Reinspection
+from station.quality.evaluation.heat_maps import FrameHeatMap
 from station.quality.evaluation.sample_inspector import SampleImages, SampleInspector
 from station.recipe import LoadedRecipe
 from station.vision import GOOD
@@ -48,6 +49,8 @@ class EvaluatedImage:
     found: Sequence[OutlinedDefect] = ()
     unanswered: Sequence[MarkedDefect] = ()
     named: str | None = None
+    heat_maps: Sequence[FrameHeatMap] = ()
+    """Only a mistake has them."""
 
 
 class MetricsAccumulator:
@@ -78,12 +81,14 @@ class MetricsAccumulator:
         drawn = result.defects[:_MOST_DRAWN] or faint.defects[:1]
         marks = self._marks(drawn, sample)
         responses = [defect.box for defect in (*result.defects, *faint.defects)]
+        scored = scored_of(sample, result)
         return EvaluatedImage(
-            scored_of(sample, result),
+            scored,
             fold,
             [OutlinedDefect(m.kind, d.score, m.box, outline(m)) for d, m in zip(drawn, marks, strict=True)],
             [mark for mark in sample.marks if not any(boxes_overlap(mark.box, box) for box in responses)],
             self._named(faint) if "accuracy" in self._metrics else None,
+            inspector.heat_maps(each) if not scored.fault and scored.accepted != scored.good else (),
         )
 
     def agreement(self) -> dict[str, MatchCounts]:

@@ -12,6 +12,7 @@ from station.datasets import Sample
 from station.datasets.scores import NEUTRAL_THRESHOLD
 from station.domain import Array
 from station.inspection import OfflineRecipe, PartImages, Reinspection, open_prepared, reinspect
+from station.quality.evaluation.heat_maps import FrameHeatMap, frame_heat_maps
 from station.recipe import LoadedRecipe
 from station.vision.runtimes import ModelRunner
 
@@ -82,6 +83,9 @@ class SampleInspector:
         for each in reinspect((SampleImages.of(sample, self._loaded_recipe) for sample in samples), self._recipe):
             yield each
             self._answers.next_image()
+
+    def heat_maps(self, each: Reinspection[SampleImages]) -> list[FrameHeatMap]:
+        return frame_heat_maps(self._recipe.heat_maps(each.images), each.part.sample.size)
 
     @cached_property
     def clear(self) -> OfflineRecipe:

@@ -1,6 +1,6 @@
 """What any kind of model reports about a region."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,6 +24,14 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class HeatMap:
+    """How strongly a model responds in each cell, as (channels, rows, columns). `to_region` takes cells to pixels."""
+
+    values: Array
+    to_region: Array
+
+
+@dataclass(frozen=True)
 class Findings:
     """The region's highest score, even where that is too low to make a finding, and the worst findings.
 
@@ -34,3 +42,4 @@ class Findings:
     items: tuple[Finding, ...] = ()
     overflowed: bool = False
     faint: tuple[Finding, ...] = ()
+    heat_maps: tuple[HeatMap, ...] = field(default=(), compare=False)

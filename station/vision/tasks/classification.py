@@ -9,7 +9,7 @@ from station.domain import Array
 from station.system import Stopwatch
 from station.vision.decoding.output_checks import Outputs, as_map, as_probabilities, require_scores, require_shape
 from station.vision.decoding.tiling import tile_image
-from station.vision.findings.finding import WHOLE_BOX, Finding, Findings
+from station.vision.findings.finding import WHOLE_BOX, Finding, Findings, HeatMap
 from station.vision.findings.settings import ModelSettings
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import shift_and_scale, warp_image
@@ -58,7 +58,12 @@ class ClassificationTask(Task):
                 heat = _heat_of(kind, outputs[n].get("heat"), spec.defect_classes)
                 findings[kind] = Finding(kind, score, *_hot_area(heat, tiled.corners(tiled.tiles[n]), region_image))
         stopwatch.lap("decode")
-        return Findings(scored[0][1], tuple(findings.values()))
+        heat_maps = tuple(
+            HeatMap(each["heat"], _heat_to_region(each["heat"], tiled.corners(tile)))
+            for each, tile in zip(outputs, tiled.tiles, strict=True)
+            if "heat" in each
+        )
+        return Findings(scored[0][1], tuple(findings.values()), heat_maps=heat_maps)
 
     def class_values(self, raw: Outputs, spec: ModelSpec) -> Array:
         values = np.atleast_1d(self.output(raw, "probabilities", spec).squeeze()).astype(np.float64)
@@ -85,6 +90,10 @@ def _heat_of(kind: str, maps: Array | None, defect_classes: tuple[str, ...]) -> 
     return maps[defect_classes.index(kind)] if maps is not None and len(maps) == len(defect_classes) else None
 
 
+def _heat_to_region(heat: Array, corners: Array) -> Array:
+    return shift_and_scale(*corners[0], *(corners[1] - corners[0]) / (heat.shape[-1], heat.shape[-2]))
+
+
 def _hot_area(
     heat: Array | None, corners: Array, region_image: RegionImage
 ) -> tuple[tuple[float, float, float, float], Array]:
@@ -95,6 +104,6 @@ def _hot_area(
         return box, WHOLE_BOX
     columns, rows = (min(_OUTLINE_CELLS, math.ceil(side)) for side in box[2:])
     to_region = shift_and_scale(left, top, box[2] / columns, box[3] / rows)
-    from_heat = shift_and_scale(*corners[0], *(corners[1] - corners[0]) / heat.shape[::-1])
+    from_heat = _heat_to_region(heat, corners)
     values = warp_image(heat, np.linalg.inv(from_heat) @ to_region, (columns, rows), cv2.INTER_LINEAR).clip(0)
     return box, (values >= values.max() / 2).view(np.uint8)

@@ -12,7 +12,7 @@ from station.system import Stopwatch
 from station.vision.decoding.output_checks import Outputs, require_shape
 from station.vision.decoding.score_maps import ignored_cells, join_score_map, pick_findings, raised_to
 from station.vision.decoding.tiling import tile_image
-from station.vision.findings.finding import Findings
+from station.vision.findings.finding import Findings, HeatMap
 from station.vision.findings.settings import ModelSettings
 from station.vision.geometry.region_image import RegionImage
 from station.vision.model_spec import ModelOutput, ModelSpec
@@ -79,7 +79,7 @@ class MapTask(Task):
         background = min(self.background_score(scores), settings.lowest_score)
         findings = pick_findings(replace(score_map, background=background), spec.classes, settings)
         stopwatch.lap("decode")
-        return findings
+        return replace(findings, heat_maps=(HeatMap(scores[None], score_map.to_region),))
 
     def image_score(self, raw: Outputs, spec: ModelSpec) -> float | None:
         """The model's own score for the whole image, if it gives one. Where its verdict is bad, this is 0.5 or more."""

@@ -6,16 +6,11 @@ from pathlib import Path
 
 from station.datasets.scores import ErrorCount, VerdictMetrics
 from station.domain import InputError
+from station.quality.evaluation.conclusion import upper_bound
 from station.quality.evaluation.evaluating import Evaluation
 from station.quality.evaluation.report.galleries import evaluation_galleries
-from station.quality.evaluation.report.trade_off_chart import trade_off_charts
-from station.quality.evaluation.report.wording import (
-    VERDICT_TERMS,
-    evaluation_caveats,
-    evaluation_conclusion,
-    evaluation_evidence,
-    upper_bound,
-)
+from station.quality.evaluation.report.trade_off_chart import trade_off_table
+from station.quality.evaluation.report.wording import VERDICT_TERMS, evaluation_caveats
 from station.quality.reports.document import Cell, Percentage, ReportDocument, ReportTable, untranslated
 from station.quality.reports.formats import report_html, report_markdown
 
@@ -28,17 +23,18 @@ def evaluation_report(evaluation: Evaluation, title: str = "", notes: Sequence[s
         escapes = Percentage(ranking.escapes_at_5_percent_false_rejects, 1)
         facts |= {"AUROC": ranking.auroc, "Escapes at 5% false rejects": escapes}
     correct = evaluation.correct if evaluation.confusion else None
-    facts |= {"mIoU": evaluation.miou, "mAP50": evaluation.map50, "Named correctly": correct}
-    tables = (_verdicts(evaluation), _ranking(evaluation), _classes(evaluation), _confusion(evaluation))
+    facts |= {"mIoU of the defects": evaluation.defect_miou, "mIoU with the background": evaluation.miou}
+    facts |= {"mAP50": evaluation.map50, "Named correctly": correct}
+    tables = [table(evaluation) for table in (_verdicts, trade_off_table, _ranking, _classes, _confusion)]
     return ReportDocument(
         group="",
-        heading=title,
+        heading=evaluation.conclusion.heading(title),
         facts={name: cell for name, cell in facts.items() if cell is not None},
         tables=[_without_empty_columns(table) for table in tables if table.rows],
         notes=[*evaluation_caveats(evaluation), *notes],
         galleries=evaluation_galleries(evaluation),
-        conclusion=[evaluation_conclusion(evaluation), *evaluation_evidence(evaluation)],
-        passed=evaluation.meets_aim and not evaluation.held_out.unchecked,
+        conclusion=[evaluation.conclusion.summary, *evaluation.conclusion.details],
+        passed=evaluation.conclusion.result == "meets_aims" and not evaluation.held_out.unchecked,
     )
 
 
@@ -94,14 +90,14 @@ def _ranking(evaluation: Evaluation) -> ReportTable:
     note = (
         "AUROC is the chance that a defective image scores higher than a good one: 1 is perfect, and 0.5 is guessing."
     )
-    return ReportTable("At other thresholds", columns, rows, [note], trade_off_charts(evaluation))
+    return ReportTable("How well the scores separate", columns, rows, [note])
 
 
 def _classes(evaluation: Evaluation) -> ReportTable:
     notes = {
         "An image counts under each class that it holds.": True,
         "IoU is how far the pixels found and the pixels labelled overlap. "
-        "mIoU is its mean over the classes and the background.": evaluation.iou,
+        "mIoU is its mean over the classes. The background is nearly always right, so it raises the mean.": evaluation.iou,
         "AP50 is high if all defects are found in the right place, and score higher than the false findings. "
         "mAP50 is its mean over the classes.": evaluation.ap50,
         f"Of the {'defects' if evaluation.ap50 else 'pixels'} found at a score of 0.5, precision is the share that "

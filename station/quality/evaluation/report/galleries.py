@@ -12,9 +12,13 @@ from station.vision import ANOMALY, GOOD
 from station.vision.appearance import APPEARANCE
 
 CONFIDENT = 0.9
-_MOST_MISTAKES, _MOST_SUSPECTS = 8, 4
+_MOST_MISTAKES, _MOST_SUSPECTS = 50, 4
 _SPECK_PX = 15
 _COLOURS = "Blue is what was labelled, orange is what the model found, and a white frame marks the close-up."
+_HEAT = (
+    "A heat map is red where the model responds most in that image, even if the score is under the threshold. "
+    "So the colours of two images cannot be compared."
+)
 _EITHER_WRONG = (
     "The label or the model may be wrong, so look at the part before you change a label. "
     "Labels that are changed to agree with the model make the figures better than the line will be."
@@ -80,9 +84,11 @@ def _gallery(title: str, advice: str, worst_first: Iterable[_Chosen], most: int 
     by_part: dict[str, _Chosen] = {}
     for chosen in worst_first:
         by_part.setdefault(chosen[0].scored.part, chosen)
-    images = [_gallery_image(*chosen) for chosen in list(by_part.values())[:most]]
+    shown = list(by_part.values())[:most]
+    images = [_gallery_image(*chosen) for chosen in shown]
+    heat = [_HEAT] if any(case.heat_maps for case, _, _ in shown) else []
     count = f"Shown: {len(images)} of {len(by_part):,} parts, the worst first, with one image of each."
-    return ImageGallery(title, [advice, count, _COLOURS], images)
+    return ImageGallery(title, [advice, count, _COLOURS, *heat], images)
 
 
 def _gallery_image(case: EvaluatedImage, focus: Box | None, remark: str) -> GalleryImage:

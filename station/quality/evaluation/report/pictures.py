@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.domain import Array, InputError, PixelLayout, as_colour, image_size
+from station.domain import Array, InputError, PixelLayout, as_colour, as_grey, image_size
 from station.quality.evaluation.metrics import EvaluatedImage, outline
 
 Box = tuple[int, int, int, int]
@@ -34,6 +34,10 @@ def evaluation_pictures(case: EvaluatedImage, focus: Box | None) -> list[tuple[s
         cv2.rectangle(overview, [round(value * SIDE / max(frame.shape)) for value in window], (255, 255, 255))
     return [
         ("Whole image", _url(overview)),
+        *(
+            (f"Heat map of {each.model}" if len(case.heat_maps) > 1 else "Heat map", _url(_heated(frame, each.levels)))
+            for each in case.heat_maps
+        ),
         ("Close-up, contrast raised", _url(plain)),
         ("Close-up, outlined", _url(_drawn(plain, window, case))),
     ]
@@ -64,6 +68,13 @@ def _drawn(image: Array, window: Box, case: EvaluatedImage) -> Array:
     draw([contour for mark in case.scored.sample.marks[:_MOST_MARKS] for contour in outline(mark)], LABEL_COLOUR, 2)
     draw([contour for found in case.found for contour in found.contours], FINDING_COLOUR, 2)
     return canvas
+
+
+def _heated(frame: Array, levels: Array) -> Array:
+    """The part stays visible in grey, so that the reader sees where the response lies."""
+    grey = as_grey(cv2.resize(frame, levels.shape[::-1], interpolation=cv2.INTER_AREA))[..., None]
+    cover = 0.75 * np.sqrt(levels / 255)[..., None]
+    return np.asarray((1 - cover) * grey + cover * cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), np.uint8)
 
 
 def _url(image: Array) -> str:
