@@ -55,10 +55,6 @@ class VerdictErrors:
             ErrorCount.among([item for item in inspected if item.good], lambda item: not accepted(item)),
         )
 
-    @classmethod
-    def accepting_under(cls, limit: float, scored: Sequence[ScoredImage]) -> "VerdictErrors":
-        return cls.of(scored, lambda item: item.score < limit)
-
     def as_json(self) -> dict[str, object]:
         return {"escapes": self.escapes.as_json(), "false_rejects": self.false_rejects.as_json()}
 

@@ -11,7 +11,9 @@ from station.domain import Array
 
 _SATURATED = 1e-8
 _TAIL_SHARE, _LEAST_IN_TAIL = 0.2, 5
-_OUTLIER_SPREADS = 6
+_ONE_SIGMA_SHARE = 0.16
+_SPREAD_PER_SIGMA = 0.65
+"""Between that of a normal distribution and that of the highest of many values, as an image's score is."""
 _LOWEST_RATE = 0.001
 _ROUNDING = 1e-9
 
@@ -47,9 +49,12 @@ class ScoreTail:
         """How far the highest values lie apart. Over this distance, the share of higher values falls to 37%."""
         share = min(max(_TAIL_SHARE, _LEAST_IN_TAIL / self.parts), 0.7)
         start = self.observed_limit(share)
-        # The median is not moved by a few parts with a wrong label.
+        # Medians and quantiles are not moved by a few parts with a wrong label.
         excess = self.values[self.values > start] - start
-        return float(np.median(excess) / math.log(2)) if len(excess) else 0.0
+        in_tail = float(np.median(excess)) / math.log(2) if len(excess) else 0.0
+        # The tail holds few values, so the standard deviation of all values steadies the estimate.
+        deviation = (self.observed_limit(_ONE_SIGMA_SHARE) - self.observed_limit(1 - _ONE_SIGMA_SHARE)) / 2
+        return (in_tail + _SPREAD_PER_SIGMA * deviation) / 2
 
     def share_from(self, limit: float) -> float:
         return float(self._weights[self.values >= limit].sum())
@@ -69,27 +74,20 @@ class ScoreTail:
     def limit(self, rate: float, confidence: float, least_spread: float = 0) -> float:
         """Returns a value that, with this confidence, at most this share of new parts exceed.
 
-        Few parts cannot show that by counting. The limit then lies over the highest value, by an exponential tail.
+        It extends an exponential tail from each of three neighbouring parts and takes the median, so that no single
+        part decides. With few parts, the result lies over the highest value.
         """
         # scipy is slow to import, and the line's process must never load it.
         from scipy.special import betaincinv
 
-        counts = np.arange(int(rate * self.parts) + 1)
-        bounds = betaincinv(counts + 1, self.parts - counts, confidence)
-        count = max(0, int(np.count_nonzero(bounds <= rate)) - 1)
-        beyond = max(0, math.log(bounds[count] / max(rate, _LOWEST_RATE)))
-        return self.observed_limit(count / self.parts) + beyond * max(self.spread, least_spread)
+        counts = (max(0, int(rate * self.parts) - 1) + np.arange(3)).clip(max=self.parts - 1)
+        starts = [self.observed_limit(count / self.parts) for count in counts]
+        shares = betaincinv(counts + 1, self.parts - counts, confidence)
+        return float(np.median(starts + max(self.spread, least_spread) * np.log(shares / max(rate, _LOWEST_RATE))))
 
     def without_worst_part(self) -> "ScoreTail":
         others = self.part_numbers != self.part_numbers[0]
         return ScoreTail(self.values[others], self.part_numbers[others])
-
-    def without_outlier(self) -> "ScoreTail":
-        """Leaves out the part with the highest value if it lies far from all others. Its label may be wrong."""
-        if self.parts <= _LEAST_IN_TAIL:
-            return self
-        others = self.without_worst_part()
-        return others if self.values[0] > others.values[0] + _OUTLIER_SPREADS * others.spread else self
 
     @cached_property
     def _weights(self) -> Array:

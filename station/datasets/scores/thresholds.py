@@ -15,7 +15,7 @@ FALSE_REJECT_RATE = 0.05
 NEUTRAL_THRESHOLD = 0.5
 _LOWEST, _HIGHEST = 0.001, 0.9999999
 _CONFIDENCE = 0.8
-_CONFIDENCE_WITH_GOOD_PARTS_ONLY = 0.6
+_CONFIDENCE_WITH_GOOD_PARTS_ONLY = 0.65
 """No defective part shows what a margin over the good scores costs in escapes, so the margin is smaller."""
 _SHARE_OF_GAP = 0.4
 
@@ -89,7 +89,7 @@ def choose_thresholds(
     if not good:
         return Thresholds(readable_score(min(NEUTRAL_THRESHOLD, min(item.score for item in bad) / 2)))
     high = ScoreTail.of(to_logit([item.score for item in good]), [item.part for item in good])
-    reject_from = _just_over(high.without_outlier().limit(false_reject_rate, _CONFIDENCE_WITH_GOOD_PARTS_ONLY))
+    reject_from = _just_over(high.limit(false_reject_rate, _CONFIDENCE_WITH_GOOD_PARTS_ONLY))
     if not bad:
         return Thresholds(reject_from)
     # The sign is changed, so that the mistakes are at the high end for both sorts of part.
@@ -105,8 +105,8 @@ def _limit_for_both_aims(good: ScoreTail, bad: ScoreTail, escape_rate: float, fa
     floor, ceiling = good.observed_limit(false_reject_rate), -bad.observed_limit(escape_rate)
     if floor >= ceiling:
         return None
-    above = good.limit(false_reject_rate, _CONFIDENCE) - floor
-    below = ceiling + bad.limit(escape_rate, _CONFIDENCE, least_spread=good.spread)
+    above = max(0, good.limit(false_reject_rate, _CONFIDENCE) - floor)
+    below = max(0, ceiling + bad.limit(escape_rate, _CONFIDENCE, least_spread=good.spread))
     return _between(floor, ceiling, above, below)
 
 
