@@ -154,4 +154,7 @@ def _print_outcome(trained: "TrainingResult", plan: "TrainingPlan") -> None:
     console().print(f"\n{trained.basis_of_figures}\n\nModel: {plan.model_folder}\nNew recipe: {plan.recipe_file}")
     if trained.evaluation:
         console().print(f"Report: {plan.model_folder / TRAINING_REPORT_FILE}")
-    console().print(f"Next: set the new recipe's camera, exposure and rules, calibrate, and release {plan.name}.")
+    if trained.evaluation and trained.evaluation.conclusion.result == "model_not_good_enough":
+        console().print("Next: the model is not good enough, so look at the mistakes in the report and teach again.")
+    else:
+        console().print(f"Next: set the new recipe's camera, exposure and rules, calibrate, and release {plan.name}.")

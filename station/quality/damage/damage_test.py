@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice, takewhile
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from station.domain import Array, InspectionResult, Verdict
 from station.inspection import follows_from_images
+from station.quality.damage.faint_damage import FaintDamageResult, measure_faint_damage
 from station.quality.damage.painters import COLOUR_DAMAGE, GROSS_DAMAGE, Painter, hole, side_of
 from station.quality.damage.painting import at_frame_scale, paint_damage
 from station.recipe import LoadedRecipe, Region, View
@@ -63,6 +64,7 @@ class DamageTestResult:
 
     gross: Mapping[str, CaughtCount]
     holes: Sequence[HoleSizeResult]
+    faint: FaintDamageResult | None = None
 
     @property
     def total(self) -> CaughtCount:
@@ -93,6 +95,18 @@ class DamageTestResult:
         largest = next((each for each in self.holes if each.tally.painted), None)
         return f"{gross} Even holes of {largest.shown} are sometimes missed." if largest else gross
 
+    def what_is_caught(self) -> Iterator[str]:
+        """In plain sentences, for a user who has no defective parts to try."""
+        tallies = [(kind.replace("_", " "), each) for kind, each in self.gross.items() if each.painted]
+        yield "Damage that was painted on good images shows what the recipe catches. Real defects may be harder to find."
+        if always := [kind for kind, each in tallies if each.caught == each.painted]:
+            yield f"It caught every case of this large damage: {', '.join(always)}."
+        if missed := [f"{kind} ({n} of {each.painted})" for kind, each in tallies if (n := each.painted - each.caught)]:
+            yield f"It missed some of this large damage: {', '.join(missed)}."
+        if hole := self.smallest:
+            yield f"It catches a black hole from {hole.shown} across."
+        yield from self.faint.sentences() if self.faint else ()
+
     def as_json(self) -> dict[str, object]:
         return {
             **vars(self.total),
@@ -100,13 +114,22 @@ class DamageTestResult:
             "smallest_hole_px": self.smallest and self.smallest.diameter_px,
             "smallest_hole_mm": self.smallest and self.smallest.diameter_mm,
             "holes": [{**vars(each.tally), "diameter_px": each.diameter_px} for each in self.holes],
+            "faint": self.faint and self.faint.as_json(),
         }
 
 
 def run_damage_test(
-    loaded_recipe: LoadedRecipe, parts: Sequence[GoodPart], progress: ProgressListener, repeats: int = DAMAGE_REPEATS
+    loaded_recipe: LoadedRecipe,
+    parts: Sequence[GoodPart],
+    progress: ProgressListener,
+    repeats: int = DAMAGE_REPEATS,
+    *,
+    faint: bool = False,
 ) -> list[DamageTestResult]:
-    """One result for each recipe. Each gross kind is painted `repeats` times, and each size of hole twice as often."""
+    """One result for each recipe. Each gross kind is painted `repeats` times, and each size of hole twice as often.
+
+    With `faint`, it also finds the faintest spots and scratches that the last recipe catches.
+    """
     in_colour = [(view, region) for view, region in loaded_recipe.recipe.regions if view.colour]
     colour_damage = COLOUR_DAMAGE if in_colour else {}
     progress.begin("Testing painted damage", repeats * (len(GROSS_DAMAGE) + len(colour_damage) + 2 * len(_HOLE_SHARES)))
@@ -135,12 +158,22 @@ def run_damage_test(
     colour_cases = zip(cycle(parts), cycle(in_colour))
     gross |= {kind: tallies(painter, repeats, colour_cases) for kind, painter in colour_damage.items()}
     holes: list[list[HoleSizeResult]] = []
-    for diameter in _diameters(loaded_recipe, parts[0]):
+    side = _smallest_side(loaded_recipe, parts[0])
+    for diameter in _diameters(side) if side else ():
         found = tallies(partial(hole, diameter=diameter), 2 * repeats)
         holes.append([HoleSizeResult(diameter, _in_mm(loaded_recipe, diameter), tally) for tally in found])
         if all(tally.caught < tally.painted for tally in found):
             break
-    return [DamageTestResult({kind: each[n] for kind, each in gross.items()}, [h[n] for h in holes]) for n in recipes]
+    tests = [DamageTestResult({kind: each[n] for kind, each in gross.items()}, [h[n] for h in holes]) for n in recipes]
+
+    def is_caught(painter: Painter) -> bool | None:
+        tally = tallies(painter, 1)[-1]
+        return bool(tally.caught) if tally.painted else None
+
+    if faint and side:
+        limits = measure_faint_damage(is_caught, side, partial(_in_mm, loaded_recipe), repeats, progress)
+        tests[-1] = replace(tests[-1], faint=limits)
+    return tests
 
 
 def _regions_of(loaded_recipe: LoadedRecipe, part: GoodPart, frame: Array, view: View, region: Region) -> list[Region]:
@@ -155,15 +188,18 @@ def _is_caught(result: InspectionResult) -> bool:
     return result.verdict != Verdict.ACCEPT and follows_from_images(result.reason)
 
 
-def _diameters(loaded_recipe: LoadedRecipe, part: GoodPart) -> list[int]:
-    """The holes' sizes in the frame's pixels. They suit the smallest region, so that they fit into every region."""
+def _smallest_side(loaded_recipe: LoadedRecipe, part: GoodPart) -> float | None:
+    """In the frame's pixels. Damage is sized for the smallest region, so that it fits into every region."""
     if not (images := part.read()):
-        return []
-    side = min(
+        return None
+    return min(
         side_of(at_frame_scale(images[view.name], own).image)
         for view, region in loaded_recipe.recipe.regions
         for own in _regions_of(loaded_recipe, part, images[view.name], view, region)
     )
+
+
+def _diameters(side: float) -> list[int]:
     return sorted({max(_SMALLEST_HOLE_PX, round(share * side)) for share in _HOLE_SHARES}, reverse=True)
 
 

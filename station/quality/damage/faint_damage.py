@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from station.domain import Array
 from station.quality.damage.painters import Painter, spot_or_scratch
+from station.system import ProgressListener
 
 FAINT_DAMAGE = {"dark_spot": (-1, False), "bright_spot": (1, False), "dark_scratch": (-1, True)}
 """For each kind: whether it makes the surface darker or brighter, and whether it is a line."""
@@ -59,12 +60,17 @@ class FaintDamageResult:
 
 
 def measure_faint_damage(
-    is_caught: Callable[[Painter], bool | None], side: float, in_mm: Callable[[float], float | None], tries: int
+    is_caught: Callable[[Painter], bool | None],
+    side: float,
+    in_mm: Callable[[float], float | None],
+    tries: int,
+    progress: ProgressListener,
 ) -> FaintDamageResult:
     """Paints smaller damage until one case is missed, and then goes on from that size with more contrast.
 
     `is_caught` paints one case on the next good part. It gives None if the damage found no place where it shows.
     """
+    progress.begin("Testing faint damage", tries * len(FAINT_DAMAGE) * (len(_SIZE_SHARES) + len(CONTRASTS)))
     limits: list[DetectionLimit] = []
     missed: list[DetectionLimit] = []
     for kind, (sign, is_line) in FAINT_DAMAGE.items():

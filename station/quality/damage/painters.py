@@ -149,6 +149,13 @@ GROSS_DAMAGE: dict[str, Painter] = {
 }
 
 
+def spot_or_scratch(
+    image: Array, centre: tuple[float, float], size: float, width: float | None, rng: Generator
+) -> Array:
+    """How far each pixel is covered by a round spot, or by a straight scratch if a `width` is given."""
+    return _rectangle(image, centre, (size, width), rng.uniform(0, 180)) if width else _disc(image, centre, size / 2)
+
+
 def side_of(image: Array) -> float:
     """Damage is sized by this length, which suits both a square region and a narrow strip."""
     return min(math.sqrt(math.prod(image.shape[:2])), 2 * min(image.shape[:2]))

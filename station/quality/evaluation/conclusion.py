@@ -51,7 +51,11 @@ def conclude(evaluation: "Evaluation") -> Conclusion:
     missed = "accepts no part at all" if evaluation.rejects_everything else f"misses {_aims(evaluation)}"
     remedies = [
         f"The model can meet both aims on these parts, if the recipe accepts scores under {point.threshold}. "
-        + ("Change its threshold, or its doubt if it has one." if evaluation.accept_below else "Check its rules and tools.")
+        + (
+            "Change its threshold, or its doubt if it has one."
+            if evaluation.accept_below
+            else "Check its rules and tools."
+        )
         for point in suitable[:1]
     ]
     return Conclusion("misses_aims", f"The recipe {missed}: {counts}.", [*remedies, *measured])

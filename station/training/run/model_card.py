@@ -45,7 +45,8 @@ class TrainingResult:
         else:
             source = "This model saw every part. The figures come from models that were each trained without one fold."
         alone = (
-            " They are for the anomaly model alone. Use station evaluate to measure both models together."
+            " They are for the anomaly model alone, which need not catch the defects that the other model knows. "
+            "Use station evaluate to measure both models together."
             if self.plan.beside
             else ""
         )
@@ -54,6 +55,7 @@ class TrainingResult:
     def as_json(self) -> dict[str, object]:
         figures = self.evaluation.as_json() if self.evaluation else None
         return {
+            "conclusion": self.evaluation and self.evaluation.conclusion.as_json(),
             "recipe": str(self.plan.recipe_file),
             "model": str(self.plan.model_folder),
             "report": str(self.plan.model_folder / TRAINING_REPORT_FILE) if figures else None,
@@ -78,7 +80,10 @@ def write_card_and_report(folder: Path, result: TrainingResult, data_notes: Sequ
 
 def _card_lines(result: TrainingResult) -> Iterator[str]:
     plan, manifest, spec, samples = result.plan, result.manifest, result.manifest.input, result.trained_on
-    yield f"# Model {escape_markdown(plan.name)}\n"
+    title, conclusion = f"Model {plan.name}", result.evaluation and result.evaluation.conclusion
+    yield f"# {escape_markdown(conclusion.heading(title) if conclusion else title)}\n"
+    if conclusion:
+        yield textwrap.fill(f"**{escape_markdown(conclusion.summary)}**", 120) + "\n"
     if manifest.rendered_only:
         yield "**This model has seen only rendered parts.** The figures below show that it learned the renderer's"
         yield "defects. They say nothing about its accuracy on real parts.\n"

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 
 from torch import nn
 
@@ -110,6 +111,7 @@ class _TrainingRun:
             self._compare(proposal.single_region(plan.slim_of), evaluation)
         unseen = [item.sample for item in evaluation.scored] if evaluation else self.samples
         damage = self._test_damage(self._loaded_recipe(thresholds), unseen)
+        evaluation = evaluation and replace(evaluation, damage=damage)
 
         final = self._final_recipe(thresholds, region_ms)
         seen = [sample for sample in self.data.examples if sample not in self.splits[0].held_out]
@@ -159,7 +161,14 @@ class _TrainingRun:
             return thresholds, None, times[0]
         final, choose = self._loaded_recipe(thresholds), self._choose_thresholds
         figures = evaluate(
-            final, unseen, device, on_image=step, escape_rate=plan.escape_rate, choose=choose, answers=cache
+            final,
+            unseen,
+            device,
+            on_image=step,
+            escape_rate=plan.escape_rate,
+            false_reject_rate=plan.false_reject_rate,
+            choose=choose,
+            answers=cache,
         )
         return thresholds, figures, times[0]
 

@@ -34,7 +34,9 @@ def trade_off_table(evaluation: Evaluation) -> ReportTable:
         "point, set that key to the point's value."
     )
     chart = Chart(caption, partial(_draw, evaluation, points), (720, 340), (76, 24, 124))
-    return ReportTable("At other thresholds", ["Accept under", "Escapes", "False rejects", "Remark"], rows, [note], [chart])
+    return ReportTable(
+        "At other thresholds", ["Accept under", "Escapes", "False rejects", "Remark"], rows, [note], [chart]
+    )
 
 
 def _marked_points(evaluation: Evaluation) -> list[TradeOffPoint]:
