@@ -85,6 +85,12 @@ class ScoreTail:
         shares = betaincinv(counts + 1, self.parts - counts, confidence)
         return float(np.median(starts + max(self.spread, least_spread) * np.log(shares / max(rate, _LOWEST_RATE))))
 
+    def plausible_limit(self, rate: float) -> float:
+        """Returns where the limit would lie if the tail were twice as wide as the highest fifth of the values shows."""
+        return self.observed_limit(_TAIL_SHARE) + 2 * self.spread * max(
+            1, math.log(_TAIL_SHARE / max(rate, _LOWEST_RATE))
+        )
+
     def without_worst_part(self) -> "ScoreTail":
         others = self.part_numbers != self.part_numbers[0]
         return ScoreTail(self.values[others], self.part_numbers[others])

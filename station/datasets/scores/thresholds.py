@@ -15,8 +15,8 @@ FALSE_REJECT_RATE = 0.05
 NEUTRAL_THRESHOLD = 0.5
 _LOWEST, _HIGHEST = 0.001, 0.9999999
 _CONFIDENCE = 0.8
-_CONFIDENCE_WITH_GOOD_PARTS_ONLY = 0.65
-"""No defective part shows what a margin over the good scores costs in escapes, so the margin is smaller."""
+_LEAST_CONFIDENCE = 0.65
+"""For the margin over the good scores, where too few defective parts show what it costs in escapes."""
 _SHARE_OF_GAP = 0.4
 
 
@@ -89,14 +89,16 @@ def choose_thresholds(
     if not good:
         return Thresholds(readable_score(min(NEUTRAL_THRESHOLD, min(item.score for item in bad) / 2)))
     high = ScoreTail.of(to_logit([item.score for item in good]), [item.part for item in good])
-    reject_from = _just_over(high.limit(false_reject_rate, _CONFIDENCE_WITH_GOOD_PARTS_ONLY))
+    usual = high.limit(false_reject_rate, _LEAST_CONFIDENCE)
     if not bad:
-        return Thresholds(reject_from)
+        # A few good parts that score like defects must not lift the threshold over the real defects.
+        return Thresholds(_just_over(min(usual, high.plausible_limit(false_reject_rate))))
     # The sign is changed, so that the mistakes are at the high end for both sorts of part.
     low = ScoreTail.of(-to_logit([item.score for item in bad]), [item.part for item in bad])
     if (limit := _limit_for_both_aims(high, low, escape_rate, false_reject_rate)) is not None:
         return Thresholds(limit)
     limit = _limit_for_escapes_first(high, low, escape_rate, false_reject_rate)
+    reject_from = _just_over(usual)
     return Thresholds(reject_from, limit) if reject_from > limit else Thresholds(limit)
 
 
@@ -107,7 +109,9 @@ def _limit_for_both_aims(good: ScoreTail, bad: ScoreTail, escape_rate: float, fa
         return None
     above = max(0, good.limit(false_reject_rate, _CONFIDENCE) - floor)
     below = max(0, ceiling + bad.limit(escape_rate, _CONFIDENCE, least_spread=good.spread))
-    return _between(floor, ceiling, above, below)
+    # Few defective parts call for a very wide margin. It must not take all of the room that the good parts need.
+    needed = min(good.limit(false_reject_rate, _LEAST_CONFIDENCE) - floor, (ceiling - floor) / 2)
+    return _between(floor, ceiling, above, below, needed)
 
 
 def _limit_for_escapes_first(good: ScoreTail, bad: ScoreTail, escape_rate: float, false_reject_rate: float) -> float:
@@ -128,14 +132,14 @@ def _limit_for_escapes_first(good: ScoreTail, bad: ScoreTail, escape_rate: float
     return _between(floor, ceiling, good.spread, max(good.spread, bad.spread))
 
 
-def _between(floor: float, ceiling: float, above: float, below: float) -> float:
+def _between(floor: float, ceiling: float, above: float, below: float, least_step: float = 0) -> float:
     """Returns a score that keeps the margin `above` the floor and the margin `below` the ceiling, if there is room.
 
     Otherwise both margins shrink alike. Spare room is shared in favour of fewer escapes.
     """
     gap, margins = ceiling - floor, above + below
     step = above + _SHARE_OF_GAP * (gap - margins) if gap >= margins else gap * above / margins
-    step = min(max(step, gap / 100), gap * 0.9)
+    step = min(max(step, least_step, gap / 100), gap * 0.9)
     return readable_score(from_logit(floor + step), over=from_logit(floor + 0.9 * step))
 
 

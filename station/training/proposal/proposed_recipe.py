@@ -175,13 +175,21 @@ class ProposedRecipe:
         found, here = (_find_or_none(find, library, holder.get(key)) for library in (self.source, home))
         if found is None or found == here:
             return
-        if found.name == MANIFEST_FILE:
-            holder[key] = f"{prefix}-{found.parent.name}"
-            shutil.copytree(found.parent, home.root / "models" / holder[key], dirs_exist_ok=True)
+        is_model = found.name == MANIFEST_FILE
+        wanted = f"{prefix}-{found.parent.name if is_model else found.stem}"
+        # Another recipe may use a different file of the wanted name, which must not be overwritten.
+        for number in count(1):
+            holder[key] = name = wanted if number == 1 else f"{wanted}-{number}"
+            copy = home.root / (f"models/{name}/{MANIFEST_FILE}" if is_model else f"calibration/{name}.yaml")
+            if not (copy.parent if is_model else copy).exists():
+                break
+            if copy.is_file() and copy.read_bytes() == found.read_bytes():
+                return
+        if is_model:
+            shutil.copytree(found.parent, copy.parent)
         else:
-            holder[key] = f"{prefix}-{found.stem}"
-            (home.root / "calibration").mkdir(exist_ok=True)
-            shutil.copyfile(found, home.root / "calibration" / f"{holder[key]}.yaml")
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copyfile(found, copy)
 
     def _as_data(self) -> dict[str, Any]:
         return self.recipe.model_dump(mode="json", exclude_unset=True, exclude_none=True)

@@ -85,6 +85,21 @@ def test_an_image_check_catches_damage_but_a_failure_of_the_station_does_not(tmp
     assert test.total.caught == is_caught * test.total.painted and test.misses_too_much != is_caught
 
 
+def test_faint_damage_is_stated_from_the_size_and_contrast_that_the_recipe_sees(tmp_path):
+    good = plate()
+
+    def judge(frames):
+        darker = good.astype(int) - frames["top"]
+        found = np.count_nonzero(darker > 20) > 200 or np.count_nonzero(darker > 45) > 40
+        return InspectionResult(Verdict.REJECT if found else Verdict.ACCEPT, Reason.OK)
+
+    parts = [GoodPart({"top": good}.copy, [judge])]
+    (test,) = run_damage_test(load_recipe(write_recipe(tmp_path)), parts, NoProgress(), 1, faint=True)
+    spots = "from 22 px across if it is 30 grey levels darker, and from 11 px across if it is 60 grey levels darker"
+    assert f"It catches a dark spot {spots}." in test.what_is_caught()
+    assert [each["kind"] for each in test.as_json()["faint"]["missed"]] == ["bright_spot"]
+
+
 def test_a_hole_that_could_not_be_painted_is_not_reported_as_found(tmp_path):
     steps = [{"step": "ignore", "rectangle": [0, 0, 256, 180]}]  # the largest hole does not fit into what is left
     loaded_recipe, good = load_recipe(write_recipe(tmp_path, region={"steps": steps})), plate()

@@ -4,11 +4,14 @@ import pytest
 
 from station.config.station_file import InferenceConfig
 from station.datasets.scores.confidence_bounds import Proportion
+from station.datasets.scores.thresholds import Thresholds
 from station.datasets.training_digests import read_training_digests, write_training_digests
 from station.domain.errors import InputError
 from station.quality.evaluation.evaluating import score_samples
-from station.quality.evaluation.report.wording import evaluation_caveats, evaluation_conclusion, evaluation_evidence
+from station.quality.evaluation.held_out_damage import run_held_out_damage_tests
+from station.quality.evaluation.report.wording import evaluation_caveats
 from station.recipe.loading import load_recipe
+from station.system.progress import NoProgress
 from station.vision.runtimes.onnx_runner import OnnxRunner
 from tests.kit import TOY, write_model, write_recipe
 from tests.quality.evaluation.plates import CLASSIFIER, CLEAR, DETECTOR, WEAK, evaluated, shot, write_other
@@ -46,7 +49,7 @@ def test_training_images_are_scored_only_on_request_and_prove_nothing(tmp_path, 
     many = [replace(taught[4], part=str(n)) for n in range(6)]
     result = evaluated(tmp_path, many, include_seen=True, escape_rate=0.5)
     assert (result.as_json()["seen_included"], result.meets_aim) == (6, False)
-    assert "prove nothing" in evaluation_conclusion(result)
+    assert "prove nothing" in result.conclusion.summary
 
 
 def test_a_fold_model_that_does_not_say_what_it_saw_is_not_used(tmp_path, taught):
@@ -91,7 +94,7 @@ def test_figures_by_hand_with_one_run_of_the_network_for_each_image(tmp_path, mo
     assert (figures["escapes"]["count"], figures["escapes"]["of"], figures["faults"]) == (0, 2, 1)
     assert (figures["false_rejects"]["count"], figures["auroc"]) == (1, 4.5 / 6)
     # At the fixed threshold the weak pit is missed, though this recipe finds it.
-    assert figures["classes"]["pit"]["iou"] == 1 / 4
+    assert figures["classes"]["pit"]["iou"] == figures["defect_miou"] == 1 / 4
     assert figures["miou"] == pytest.approx((1 / 4 + (5 * 96 - 4) / (5 * 96 - 1)) / 2)
     assert all(defect.footprint is None for item in result.scored for defect in item.result.defects)
     assert any("cannot be checked" in caveat for caveat in evaluation_caveats(result))
@@ -100,7 +103,9 @@ def test_figures_by_hand_with_one_run_of_the_network_for_each_image(tmp_path, mo
 def test_each_fold_is_also_judged_at_the_other_folds_thresholds(tmp_path):
     samples = [shot(tmp_path, f"good{fold}", fold=fold) for fold in "12"]
     samples += [shot(tmp_path, "a", "pit", CLEAR, fold="1"), shot(tmp_path, "b", "pit", WEAK, fold="2")]
-    result = evaluated(tmp_path, samples, {"threshold": 0.2})
+    result = evaluated(
+        tmp_path, samples, {"threshold": 0.2}, choose=lambda scored: Thresholds(max(item.score for item in scored) / 2)
+    )
     assert (result.pooled.outcome.escapes.images, result.cross_validated.escapes.images) == (
         Proportion(0, 2),
         Proportion(1, 2),
@@ -111,22 +116,49 @@ def test_a_defect_that_a_rule_tolerates_is_an_escape_whatever_its_score(tmp_path
     samples = [shot(tmp_path, fold, "pit", CLEAR, fold=fold) for fold in "12"]
     result = evaluated(tmp_path, samples, {"rules": [{"class": "pit", "verdict": "reject", "area_px": 100}]})
     assert (result.pooled.outcome.escapes.images, result.cross_validated) == (Proportion(2, 2), None)
-    assert evaluation_conclusion(result).startswith("The recipe misses")
+    assert result.conclusion.summary.startswith("The recipe misses")
 
 
 def test_many_images_of_few_parts_do_not_prove_the_aim(tmp_path):
     pit = shot(tmp_path, "pit", "pit", CLEAR)
     few, enough = ([replace(pit, part=str(n % parts)) for n in range(14)] for parts in (13, 14))
     result = evaluated(tmp_path, few, escape_rate=0.2)
-    assert "too few parts for the claim: 20% takes 14 defective parts" in " ".join(evaluation_evidence(result))
+    assert "too few parts for the claim: 20% takes 14 defective parts" in " ".join(result.conclusion.details)
     assert (result.meets_aim, result.as_json()["auroc"], result.as_json()["false_rejects"]["rate"]) == (
         False,
         None,
         None,
     )
-    assert evaluation_conclusion(evaluated(tmp_path, enough, escape_rate=0.2)).startswith("The recipe meets")
+    assert evaluated(tmp_path, enough, escape_rate=0.2).conclusion.summary.startswith("The recipe meets")
     useless = evaluated(tmp_path, [*enough, shot(tmp_path, "spotted", "good", CLEAR, mark=None)], escape_rate=0.2)
-    assert not useless.meets_aim and evaluation_conclusion(useless).startswith("The recipe accepts no part")
+    assert not useless.meets_aim and useless.conclusion.summary.startswith("The model is not good enough")
+
+
+def test_a_model_that_no_threshold_helps_is_called_not_good_enough(tmp_path):
+    samples = [shot(tmp_path, "sound"), shot(tmp_path, "found", "pit", CLEAR), shot(tmp_path, "unseen", "pit")]
+    conclusion = evaluated(tmp_path, samples).as_json()["conclusion"]
+    assert conclusion["result"] == "model_not_good_enough"
+    assert conclusion["summary"].startswith("The model is not good enough: no threshold meets the aims")
+    assert "At 5% false rejects, 1 of 2 defective images escape" in conclusion["summary"]
+    assert "defective part in unseen.png" in str(conclusion) and "too few" not in str(conclusion)
+
+
+def test_a_misplaced_threshold_is_told_from_a_poor_model(tmp_path):
+    samples = [shot(tmp_path, "sound"), shot(tmp_path, "weak", "pit", WEAK)]
+    result = evaluated(tmp_path, samples)
+    (point,) = result.trade_off
+    assert result.conclusion.result == "misses_aims" and f"under {point.threshold}." in result.conclusion.details[0]
+    assert evaluated(tmp_path, samples, {"threshold": point.threshold}).conclusion.result == "not_proven"
+
+
+def test_with_good_parts_only_painted_damage_shows_what_is_caught(tmp_path):
+    result = evaluated(tmp_path, samples := [shot(tmp_path, "sound")])
+    assert result.conclusion.result == "not_measured"
+    (damage,) = run_held_out_damage_tests([(result.loaded_recipe, InferenceConfig())], samples, NoProgress(), 1)
+    conclusion = replace(result, damage=damage).conclusion
+    # The toy model sees only what is nearly black.
+    assert conclusion.summary.startswith("The model is not good enough: it accepts")
+    assert "It can miss a bright spot even of 8 px across if it is 60 grey levels brighter." in conclusion.details
 
 
 def test_a_size_that_holds_both_sorts_is_scored_apart(tmp_path):

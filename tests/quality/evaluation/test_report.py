@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from station.quality.evaluation.report.building import evaluation_markdown, evaluation_report, write_evaluation_report
-from tests.quality.evaluation.plates import CLEAR, WEAK, evaluated, shot
+from tests.quality.evaluation.plates import CLASSIFIER, CLEAR, WEAK, evaluated, shot, write_other
 
 
 @pytest.fixture
@@ -50,6 +50,21 @@ def test_a_picture_shows_the_label_and_the_finding_each_in_its_place(tmp_path):
         assert np.argwhere(drawn).mean(0) * 96 / image.shape[1] == pytest.approx(centre, abs=1)
 
 
+@pytest.mark.parametrize("is_classifier", [False, True])
+def test_an_escape_has_a_heat_map_that_peaks_at_the_defect(tmp_path, is_classifier):
+    if is_classifier:
+        text = CLASSIFIER.replace("probabilities)", "probabilities, float[1, 1, 64, 96] heat)")
+        heat = "dark = Sub (low, grey) \n part = Div (dark, low) \n heat = Relu (part) \n pit = Relu"
+        write_other(
+            tmp_path / "models/toy", text.replace("pit = Relu", heat), "classification", ["good", "pit", "burr"]
+        )
+    steps = [{"step": "rectangle", "x": 8, "y": 4, "width": 80, "height": 48}]
+    result = evaluated(tmp_path, [shot(tmp_path, "a", "pit", WEAK), shot(tmp_path, "b")], {"steps": steps})
+    (heat,), none = (case.heat_maps for case in result.cases)
+    assert np.argwhere(heat.levels > 128).mean(0) * 96 / 300 == pytest.approx((24, 24), abs=1) and not none
+    assert "Heat map" in dict(evaluation_report(result).galleries[0].images[0].pictures())
+
+
 def test_users_text_stays_text_and_the_page_needs_nothing_else(tmp_path, samples):
     odd = shot(tmp_path, "R&D 划痕", "<b>|x", part="<i>part")
     result = evaluated(tmp_path, [*samples, odd])
@@ -57,7 +72,7 @@ def test_users_text_stays_text_and_the_page_needs_nothing_else(tmp_path, samples
     page = (tmp_path / "new/report.html").read_text("utf-8")
     assert all(text in page for text in ("&lt;b&gt;|x", "&lt;i&gt;part", "&lt;u&gt;Line", "&lt;s&gt;", "R&amp;D 划痕"))
     assert not re.search(r'<[ius]>|<script|href="(?!#)|src="(?!data:)', page)
-    assert "The recipe misses the aim of at most 5% escapes: 3 of 7 defective images escaped" in page
+    assert "Line 3: the model is not good enough</h1>" in page and "3 of 7 defective images escaped" in page
     assert "<svg" in page
     assert r"| \<b\>\|x | 1 | 1 of 1 (100.0%) |" in evaluation_markdown(result)
 

@@ -27,6 +27,20 @@ def test_another_region_keeps_its_model_though_the_new_one_takes_its_name(tmp_pa
     assert classes == [("pit", "burr"), ("dent", "chip")]
 
 
+def test_a_model_that_is_copied_along_overwrites_no_other(tmp_path):
+    recipe = two_regions(tmp_path / "line", "toy")
+    for name in ("new", "new-toy"):
+        write_model(tmp_path / "out/models" / name, classes=["dent", "chip"])
+    manifest = load_recipe(recipe).models["toy"].manifest
+    proposal = ProposedRecipe.starting_from(recipe, "rim").with_model("new", manifest, Thresholds())
+
+    proposal.write(tmp_path / "out/recipes/new.yaml", beside=False)
+
+    assert "dent" in (tmp_path / "out/models/new-toy/manifest.yaml").read_text()
+    assert "burr" in (tmp_path / "out/models/new-toy-2/manifest.yaml").read_text()
+    assert "new-toy-2" in (tmp_path / "out/recipes/new.yaml").read_text()
+
+
 def test_a_name_that_another_region_waits_for_is_refused(tmp_path):
     proposal = ProposedRecipe.starting_from(two_regions(tmp_path, "to-come"), "rim")
     proposal.require_own_name("rim")
