@@ -25,6 +25,7 @@ MIN_SHARE = 0.75
 MAX_STRETCH = 0.08
 _SURE_SHARE = 0.9
 _FEWEST_POINTS = 30
+_LONG = 1.5
 _OUTLINE_TOLERANCE = 0.02
 """As a share of the part's radius."""
 
@@ -91,14 +92,21 @@ class EdgeModel:
     def radius(self) -> float:
         return float(np.abs(self.outline).max())
 
-    def best_match(self, image: Pyramid, guesses: Sequence[Placement]) -> Match | None:
-        """The guess that fits the outline best. The orientation tests deal with guesses that only look alike."""
+    def best_match(self, image: Pyramid, guesses: Sequence[Placement], hull: Array | None = None) -> Match | None:
+        """The guess that fits the outline best. The orientation tests deal with guesses that only look alike.
+
+        `hull` is the convex hull of the object, if that is known to be one object.
+        """
         tried: list[Placement] = []
         for guess in guesses:
             if not any(self._looks_alike(guess.angle - other.angle) for other in tried):
                 tried.append(guess)
         by_share = attrgetter("share")
         best = max((self._fit_outline(image, guess) for guess in tried), key=by_share, default=None)
+        if hull is not None and not (best and best.share >= _SURE_SHARE):
+            # The rough search can miss a thin part by half its width. The fit then ends on a reflection in the part.
+            along_axis = [self._fit_outline(image, guess) for guess in self._along_axis(hull)]
+            best = max(filter(None, [best, *along_axis]), key=by_share, default=None)
         if best and self.thread_edges and best.share < _SURE_SHARE:
             # The rough search also sees the crests, so it can be off by a whole pitch.
             pitch = PITCH_SHARE * self.outline[np.abs(self.outline).argmax()] * cmath.rect(1, best.at.angle)
@@ -138,6 +146,13 @@ class EdgeModel:
         levers = np.abs((self.all_edges.normals * self.all_edges.points.conj()).imag)
         return [*after_tests, clear + self.all_edges[levers > 0.5 * np.sort(levers)[-5]].at_most(200)]
 
+    def _along_axis(self, hull: Array) -> list[Placement]:
+        """The two ways to lay a long part on this hull."""
+        own_centre, own_axis, slenderness = _inertia(cv2.convexHull(as_pairs(self.outline)))
+        centre, axis, _ = _inertia(as_pairs(hull))
+        turns = (axis - own_axis, axis - own_axis + math.pi) if slenderness >= _LONG else ()
+        return [Placement(centre - own_centre * cmath.rect(1, turn), turn) for turn in turns]
+
     def _looks_alike(self, turn: float) -> bool:
         count = self.outline_orientations
         return count == ANY_ANGLE or abs(math.remainder(turn, 2 * math.pi / count)) < min(0.15, 0.5 / count)
@@ -162,6 +177,15 @@ class EdgeModel:
 def thickness(outline: Array) -> float:
     """The mean width of a long part, or the radius of a round one."""
     return 2 * cv2.contourArea(as_pairs(outline)) / cv2.arcLength(as_pairs(outline), closed=True)
+
+
+def _inertia(corners: Array) -> tuple[complex, float, float]:
+    """The centre of a shape, the angle of its long axis, and how many times it is longer than wide."""
+    moments = cv2.moments(corners)
+    mean = (moments["mu20"] + moments["mu02"]) / 2
+    spread = complex(moments["mu20"] - mean, moments["mu11"])
+    slenderness = math.sqrt((mean + abs(spread)) / max(1e-6, mean - abs(spread)))
+    return complex(moments["m10"], moments["m01"]) / moments["m00"], cmath.phase(spread) / 2, slenderness
 
 
 def _seen_from(edges: EdgePoints, at: Placement) -> EdgePoints:

@@ -11,7 +11,7 @@ import numpy as np
 from station.domain import Array, Fault, Reason
 from station.vision.geometry.lens import as_complex, as_pairs
 from station.vision.locators.matching.edge_model import MAX_STRETCH, MIN_SHARE, EdgeModel, Match, thickness
-from station.vision.locators.matching.edge_points import EdgePoints, Placement
+from station.vision.locators.matching.edge_points import EdgePoints
 from station.vision.locators.matching.objects import edge_mask, grey_steps, object_area, object_hulls, touches_border
 from station.vision.locators.matching.orientations import clearest
 from station.vision.locators.matching.pattern_image import PartInImage, clearest_channel, find_part
@@ -154,20 +154,21 @@ class Pattern:
         corners, search = self._in_image(image, hull), self.model.rough_search
         parts: list[MatchedObject] = []
         at_border = touches_border(hull, self._cells(image))
-        if share < 1.5 and (part := self._part_at(image, self._guesses(image, corners), known, at_border=at_border)):
+        if share < 1.5 and (part := self._part_at(image, self._match_of(image, corners), known, at_border=at_border)):
             return [part]
         if object_area(hull) < _LARGEST_SEARCHED * (2 * self.model.radius / self.cell_px) ** 2:
             for guesses in islice(search.within(image, corners), 2 + 2 * math.ceil(share)):
-                parts += filter(None, [self._part_at(image, guesses, [*known, *parts], at_border=at_border)])
+                match = self.model.best_match(image, guesses)
+                parts += filter(None, [self._part_at(image, match, [*known, *parts], at_border=at_border)])
         return parts
 
-    def _guesses(self, image: Pyramid, hull: Array) -> list[Placement]:
-        return self.model.rough_search.near(image, complex(*cv2.minEnclosingCircle(as_pairs(hull))[0]))
+    def _match_of(self, image: Pyramid, hull: Array) -> Match | None:
+        guesses = self.model.rough_search.near(image, complex(*cv2.minEnclosingCircle(as_pairs(hull))[0]))
+        return self.model.best_match(image, guesses, hull)
 
     def _part_at(
-        self, image: Pyramid, guesses: list[Placement], known: Sequence[MatchedObject], *, at_border: bool
+        self, image: Pyramid, match: Match | None, known: Sequence[MatchedObject], *, at_border: bool
     ) -> MatchedObject | None:
-        match = self.model.best_match(image, guesses)
         if not match or not self.model.is_same_part(match):
             return None
         match = self.model.exact_match(image, match)
@@ -209,7 +210,7 @@ class Pattern:
                 yield MatchedObject(outline, fault=Fault(Reason.NO_PART, self._difference(image, hull)))
 
     def _difference(self, image: Pyramid, hull: Array) -> str:
-        match = self.model.best_match(image, self._guesses(image, self._in_image(image, hull)))
+        match = self._match_of(image, self._in_image(image, hull))
         if match and match.share >= MIN_SHARE:
             return f"The object's size differs from the pattern's by {max(map(abs, match.at.stretch)):.0%}."
         found = f"It has {match.share:.0%} of the pattern's outline, but needs {MIN_SHARE:.0%}." if match else ""
