@@ -98,7 +98,7 @@ class DamageTestResult:
     def what_is_caught(self) -> Iterator[str]:
         """In plain sentences, for a user who has no defective parts to try."""
         tallies = [(kind.replace("_", " "), each) for kind, each in self.gross.items() if each.painted]
-        yield "Damage that was painted on good images shows what the recipe catches. Real defects may be harder to find."
+        yield "Damage that was painted on good images shows what the recipe catches. Real defects may be harder to see."
         if always := [kind for kind, each in tallies if each.caught == each.painted]:
             yield f"It caught every case of this large damage: {', '.join(always)}."
         if missed := [f"{kind} ({n} of {each.painted})" for kind, each in tallies if (n := each.painted - each.caught)]:

@@ -97,7 +97,8 @@ def _classes(evaluation: Evaluation) -> ReportTable:
     notes = {
         "An image counts under each class that it holds.": True,
         "IoU is how far the pixels found and the pixels labelled overlap. "
-        "mIoU is its mean over the classes. The background is nearly always right, so it raises the mean.": evaluation.iou,
+        "mIoU is its mean over the classes. "
+        "The background is nearly always right, so it raises the mean.": evaluation.iou,
         "AP50 is high if all defects are found in the right place, and score higher than the false findings. "
         "mAP50 is its mean over the classes.": evaluation.ap50,
         f"Of the {'defects' if evaluation.ap50 else 'pixels'} found at a score of 0.5, precision is the share that "
