@@ -1,6 +1,7 @@
 from .class_names import (
     IGNORE_LABEL as IGNORE_LABEL,
     class_name as class_name,
+    means_defective as means_defective,
     means_good as means_good,
     means_no_defect as means_no_defect,
     words_of as words_of,

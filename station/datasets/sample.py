@@ -27,6 +27,11 @@ class MarkedDefect:
         return np.s_[y : y + height, x : x + width]
 
     @property
+    def centre(self) -> tuple[float, float]:
+        x, y, width, height = self.box
+        return x + width / 2, y + height / 2
+
+    @property
     def area(self) -> int:
         return self.box[2] * self.box[3] if self.mask is None else int(np.count_nonzero(self.mask))
 

@@ -76,7 +76,7 @@ def teach(
 
     If the training is interrupted, run the same command again to continue.
     """
-    _require_training_extra()
+    require_training_extra()
     from station.training.networks import published_network, trainable_task
 
     if beside and (not recipe or (task and not trainable_task(task).good_parts_only)):
@@ -89,7 +89,7 @@ def teach(
     if backbone and not pretrained:
         raise InputError("give either --backbone or --no-pretrained")
     from station.config import InferenceConfig
-    from station.datasets.reading import enclosing_station, recipe_of_capture
+    from station.datasets.reading import ImageFolder, enclosing_station, recipe_of_capture
     from station.recipe import find_recipe, load_recipe
     from station.training.proposal import ProposedRecipe
 
@@ -129,6 +129,7 @@ def teach(
         false_reject_rate=false_reject_rate,
         beside=beside,
         slim_of=slim_of,
+        folders=[ImageFolder(folder, labelled.decision, part_pattern)],
     )
     with progress_bars() as progress:
         progress.tell(f"Training {plan.task} from {len(labelled.samples):,} images")
@@ -139,7 +140,7 @@ def teach(
         _print_outcome(trained, plan)
 
 
-def _require_training_extra() -> None:
+def require_training_extra() -> None:
     if missing := [module for module in ("torch", "torchvision", "timm", "onnx") if not find_spec(module)]:
         remedy = 'In the source folder, run: pip install ".[teach]". For a wheel, put [teach] after its name'
         raise InputError(f"training needs {', '.join(missing)}. {remedy}")

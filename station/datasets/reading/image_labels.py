@@ -19,10 +19,10 @@ DEFECT = "defect"
 _CLEAR_BORDER = 0.1
 
 
-def stated_label(annotated: AnnotatedImage, given: str | None, *, needs_file: bool) -> str | None:
+def stated_label(annotated: AnnotatedImage, given: str | None) -> str | None:
     """Returns the label of the image as a whole, from its flags and what `parts.csv` or its folder has `given` it.
 
-    It raises ValueError for labels that contradict each other. With `needs_file`, a defect must have a label file.
+    It raises ValueError for labels that contradict each other.
     """
     ticked = sorted(flag for flag, value in annotated.flags.items() if value and flag != IGNORE_LABEL)
     # Beside shapes, a flag that is no verdict is a remark such as `checked`.
@@ -33,11 +33,6 @@ def stated_label(annotated: AnnotatedImage, given: str | None, *, needs_file: bo
         raise ValueError(f"it is labelled both good and {defects[0]}. Correct one")
     if GOOD in labels and annotated.source and annotated.marks:
         raise ValueError(f"it is labelled good, but {annotated.source.file} marks a defect. Correct one of them")
-    if defects and needs_file and annotated.source is None:
-        raise ValueError(
-            f"it is labelled {defects[0]}, but has no mask or label file, as other defective images have. "
-            "Add one, or move the image out of the folder"
-        )
     return min(labels, key=means_defective, default=None)
 
 

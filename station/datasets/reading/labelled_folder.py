@@ -1,7 +1,7 @@
 """Reads a folder of labelled images, whichever tool labelled them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -39,6 +39,7 @@ from station.vision import GOOD
 
 Unlabelled = Literal["good", "skip"]
 
+_ENOUGH_OUTLINED, _LEAST_OUTLINED_SHARE = 20, 0.25
 _FROM_NAMES = "These names of folders or masks are read as classes of defects"
 _NO_GOOD_CLASS = (
     "No class is good, so a model taught on these images calls every part defective. If a folder holds good parts,"
@@ -50,7 +51,7 @@ _NO_GOOD_CLASS = (
 class LabelledFolder:
     """Holds a folder's samples, problems and notes. `images` also counts the photographs that have a problem.
 
-    `decided` means that the user has said what to do with the unlabelled images.
+    `decision` is what the user has said to do with the unlabelled images.
     """
 
     folder: Path
@@ -61,7 +62,7 @@ class LabelledFolder:
     notes: list[str]
     task: str
     formats: list[str]
-    decided: bool = False
+    decision: Unlabelled | None = None
 
     @property
     def classes(self) -> dict[str, int]:
@@ -72,7 +73,7 @@ class LabelledFolder:
     @property
     def question(self) -> str | None:
         """Returns what the user must still decide about unlabelled images."""
-        if not self.unlabelled or self.decided:
+        if not self.unlabelled or self.decision:
             return None
         return (
             f"{about_files('Some images have no label', self.unlabelled)}. "
@@ -130,7 +131,7 @@ def read_labelled_folder(
         messages.all_notes(),
         task,
         sorted(formats),
-        unlabelled is not None,
+        unlabelled,
     )
 
 
@@ -143,6 +144,7 @@ def _label(
     one_class, outlined = has_one_unnamed_class(images), any(marked.values())
     folders = folder_labels([annotated.image for annotated in images], listing, marked, named, one_class=one_class)
     has_good_folder = any(means_good(folder or "") for folder in folders.values())
+    with_marks = {image.parent for image, has_marks in marked.items() if has_marks}
     no_mask_marks = not any(annotated.masked for annotated in images)
     samples, without, blank, stated_labels = [], [], [], {}
     for annotated in images:
@@ -152,7 +154,9 @@ def _label(
             if annotated.problems:
                 raise InputError(*annotated.problems)
             with errors_located_at(image):
-                stated = stated_labels[image] = stated_label(annotated, row.get("label") or folder, needs_file=outlined)
+                stated = stated_labels[image] = stated_label(annotated, row.get("label") or folder)
+                if stated == folder and not row.get("label") and image.parent in with_marks:
+                    _require_known_class(annotated, stated, named)
         except InputError as error:
             messages.problems += error.problems
             continue
@@ -189,6 +193,15 @@ def _note_ignored_defects(
         messages.note("Folders such as OK/crack give no label, because it is not clear whether they mean good", image)
     if folder and not means_good(folder) and stated == GOOD and (has_good_folder or _names_a_defect(folder)):
         messages.note(f"Images in a folder of defects are taken as good, as {PARTS_FILE} lists them as good", image)
+
+
+def _require_known_class(annotated: AnnotatedImage, label: str | None, named: Collection[str]) -> None:
+    """Beside outlined images, a folder with a name such as `monday` does not show that an image is defective."""
+    if label and label != GOOD and not annotated.source and label not in named and not _names_a_defect(label):
+        raise ValueError(
+            f"it is labelled {label}, but has no mask or label file, as other images in its folder have. "
+            f"Add one, or move the image to a folder called good or bad, or give its label in {PARTS_FILE}"
+        )
 
 
 def _names_a_defect(folder: str) -> bool:
@@ -235,6 +248,9 @@ def _task(samples: Sequence[Sample], images: Sequence[AnnotatedImage]) -> str:
     marks = [mark for sample in samples for mark in sample.marks]
     if not marks:
         return "anomaly" if all(sample.good for sample in samples) else "classification"
+    outlined, defective = sum(bool(sample.marks) for sample in samples), sum(not sample.good for sample in samples)
+    if outlined < min(_ENOUGH_OUTLINED, defective * _LEAST_OUTLINED_SHARE):
+        return "classification"
     if 2 * sum(mark.mask is None for mark in marks) > len(marks):
         return "boxes"
     separate = any(annotated.source and annotated.source.separate and annotated.marks for annotated in images)

@@ -24,7 +24,7 @@ from station.vision.appearance import APPEARANCE, APPEARANCE_FILE
 from station.vision.calibration import calibration_name, measured_calibration_path
 from station.vision.models import MODEL_FILE, weights_files
 
-_FOLDERS = ("recipes", "models", "calibration", STEP_FILES_FOLDER, APPEARANCE, RESTORED_FOLDER)
+_FOLDERS = ("recipes", "models", "marked", "calibration", STEP_FILES_FOLDER, APPEARANCE, RESTORED_FOLDER)
 PATH_KEYS = {"features", "images", "certificate", "key", "ca", "password_file"}
 
 

@@ -11,6 +11,7 @@ from station.datasets import MarkedDefect
 from station.domain import Array
 from station.training.batches.sampler import (
     SIZE_MULTIPLE,
+    BalancedChoice,
     BatchSampler,
     defects_of,
     pick,
@@ -40,7 +41,10 @@ class CropSampler(BatchSampler):
     def __init__(
         self, examples: Sequence[TrainingExample], count: int, side: int, zoom: float, min_visible: float = 0
     ) -> None:
-        super().__init__(examples)
+        super().__init__([example for example in examples if not example.is_only_sorted])
+        if only_sorted := [example for example in examples if example.is_only_sorted]:
+            self.sorted_defects = BalancedChoice([(example.label, example.part, example) for example in only_sorted])
+            self.sorted_share = len(only_sorted) / (len(only_sorted) + sum(bool(each.marks) for each in examples))
         self._count, self._side, self._zoom, self._min_visible = count, side, zoom, min_visible
         self._defects = defects_of(examples)
 

@@ -29,6 +29,10 @@ class BatchSampler(ABC):
 
     def __init__(self, examples: Sequence[TrainingExample]) -> None:
         self.examples = examples
+        self.sorted_defects: BalancedChoice[TrainingExample] | None = None
+        """Defective examples that no batch shows, because no label says where their defects are."""
+        self.sorted_share = 0.0
+        """Their share of all defective examples."""
         self.false_alarms: dict[int, FalseAlarm] = {}
         """The highest false score and its place in each example that the trainer has searched."""
 

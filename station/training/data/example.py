@@ -8,6 +8,7 @@ import numpy as np
 
 from station.datasets import MarkedDefect
 from station.domain import Array, grey_level, image_size
+from station.vision import GOOD
 from station.vision.geometry import shift_and_scale, to_opencv_matrix, transform_points
 
 _MIN_MARK_PX = 16
@@ -38,6 +39,11 @@ class TrainingExample:
     @property
     def area(self) -> int:
         return int(self.size.prod())
+
+    @property
+    def is_only_sorted(self) -> bool:
+        """Whether it shows a defect, but no label says where."""
+        return self.label != GOOD and not self.marks
 
     def warped(self, matrix: Array, size: tuple[int, int], min_visible: float = 0) -> "TrainingExample":
         """The example under this transform. It is padded as on the line, and the padding is marked as ignored."""

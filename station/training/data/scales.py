@@ -9,7 +9,7 @@ import numpy as np
 
 from station.datasets import MarkedDefect
 from station.training.data.example import TrainingExample, without_stray_pixels
-from station.vision import GOOD, ModelInput
+from station.vision import ModelInput
 
 _THINNEST_PX = 4
 _THINNEST_BOX_PX = 12
@@ -20,12 +20,12 @@ _LARGEST_SCALE = 1.3
 def scale_for_thin_defects(examples: Sequence[TrainingExample], thinnest: float = _THINNEST_PX) -> float:
     """The smallest of 1, 1/2 and 1/4 at which 19 defects in 20 of each class stay `thinnest` px thick.
 
-    The others must stay half as thick. If the labels do not show every defect's size, the scale is 1.
+    The others must stay half as thick. If the labels do not show the size of a class's defects, the scale is 1.
     """
     thicknesses = defaultdict(list)
     for mark in (mark for example in examples for mark in without_stray_pixels(example.marks)):
         thicknesses[mark.kind].append(_thickness(mark))
-    if not thicknesses or any(example.label != GOOD and not example.marks for example in examples):
+    if not thicknesses or any(example.is_only_sorted and example.label not in thicknesses for example in examples):
         return 1
     thin = min(min(float(np.percentile(own, 5)), 2 * min(own)) for own in thicknesses.values())
     return max(_SMALLEST_SCALE, 0.5 ** max(0, math.floor(math.log2(thin / thinnest))))

@@ -44,9 +44,15 @@ class Classifier(CompactNetwork):
         self.trunk = MobileNetTrunk(backbone, short=True)
         self.side16, self.side32 = conv_block(96, 64), conv_block(96, 64)
         self.cells = nn.Sequential(separable(64), nn.Conv2d(64, len(classes), 1))
-        self.defects = [n for n, kind in enumerate(classes) if kind != GOOD]
         self.spots = nn.Sequential(conv_block(64, 32), conv_block(32, 32, 3), nn.Conv2d(32, 1, 1))
         self.is_defect: Tensor
+        self.use_classes(classes)
+
+    def use_classes(self, classes: Sequence[str]) -> None:
+        """It then has one heat map for all classes, until `finish` gives each class its own."""
+        self.defects, last = [n for n, kind in enumerate(classes) if kind != GOOD], self.spots[-1]
+        for name, weights in list(last.named_parameters()):
+            setattr(last, name, nn.Parameter(weights.detach().mean(0, keepdim=True)))
         self.register_buffer("is_defect", torch.tensor([float(kind != GOOD) for kind in classes]).view(1, -1, 1, 1))
 
     @classmethod
@@ -100,6 +106,9 @@ class Classifier(CompactNetwork):
             optimiser.step()
             schedule.step()
         head.eval()
+
+    def class_layers(self) -> list[nn.Module]:
+        return [self.cells[-1]]
 
     def heads(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Logits of each class for each cell of 16 px, and of each heat map for each cell of 8 px."""

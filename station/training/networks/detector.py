@@ -94,6 +94,13 @@ class Detector(CompactNetwork):
     def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         return box_loss(self.predict(self.images(batch))[0], [self.truth(example) for example in batch])
 
+    def class_layers(self) -> list[nn.Module]:
+        return list(self.kinds)
+
+    def cell_logits(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        cells = self.predict(image)[0]
+        return cells.logits[0].amax(1), cells.logits[0], cells.centres[0]
+
     def predict(self, image: Tensor) -> tuple[BoxPredictions, Tensor, Tensor]:
         """The boxes of all cells, with the trunk's features at stride 4 and the pyramid's at stride 8."""
         return self.heads(self.trunk(image))

@@ -9,17 +9,20 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
+from torch.nn import functional
 from torchvision.ops import box_convert
 
-from station.training.batches.sampler import SIZE_MULTIPLE, BatchSampler, FalseAlarm
+from station.training.batches.sampler import SIZE_MULTIPLE, BatchSampler, FalseAlarm, random_mirror
 from station.training.data.example import TrainingExample, channels_first
 from station.training.data.scales import scale_for_thin_defects
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import MobileNetTrunk, brightness
 from station.vision import GOOD, ModelInput
+from station.vision.geometry import shift_and_scale
 from station.vision.tasks import Task
 
 _MANY_DEFECTIVE = 300
+_GRID_PX = 32
 
 
 class TrainableNetwork(nn.Module, ABC):
@@ -35,7 +38,7 @@ class TrainableNetwork(nn.Module, ABC):
     """How many images a step takes on a GPU, and without one."""
     large: ClassVar[bool] = False
     """Whether a training step needs the whole machine, so that two such networks must not train in parallel."""
-    learning_rates: ClassVar[tuple[float, float]] = (1.5e-3, 1.5e-3)
+    learning_rates: tuple[float, float] = (1.5e-3, 1.5e-3)
     """The learning rate of the pretrained module named `trunk`, if there is one, and that of the other layers."""
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
@@ -85,6 +88,10 @@ class TrainableNetwork(nn.Module, ABC):
         """The highest score in an example and its place, from a network that learns from its false alarms."""
         return None
 
+    def sorted_loss(self, example: TrainingExample, random: Generator) -> Tensor:
+        """The loss of a defective example without marks, from a network whose sampler has `sorted_defects`."""
+        raise NotImplementedError
+
     def finish(self, sampler: BatchSampler, steps: int) -> None:
         """A last adjustment, once this many steps of training are over."""
 
@@ -129,3 +136,42 @@ class CompactNetwork(TrainableNetwork):
 
     def first_layers(self) -> list[nn.Module]:
         return [self.trunk.down4]
+
+    def class_layers(self) -> list[nn.Module]:
+        """The convolutions that have one output for each class."""
+        raise NotImplementedError
+
+    def cell_logits(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For each cell of one image: the logit of a defect, the logit of each class, and its x and y."""
+        raise NotImplementedError
+
+    def sorted_loss(self, example: TrainingExample, random: Generator) -> Tensor:
+        """The defect is somewhere, so the highest score must be high (multiple-instance learning).
+
+        If that place is normal surface, the good images lower its score again, and another place becomes the highest.
+        """
+        size = example.size + -example.size % self.size_multiple
+        example = example.warped(random_mirror(example.size.tolist(), random), tuple(size.tolist()))
+        if example.area > 2 * self.side**2:
+            with torch.no_grad():
+                scores, _, places = self._inspected_cells(example)
+            side = np.minimum(self.side, size)
+            corner = np.clip(places[scores.argmax()].cpu().numpy().astype(int) - side // 2, 0, size - side)
+            # The coarsest layer must keep its grid, or the scores would change.
+            example = example.warped(
+                shift_and_scale(*-(corner // _GRID_PX * _GRID_PX)), tuple((side + _GRID_PX).tolist())
+            )
+        scores, kinds, _ = self._inspected_cells(example)
+        peak = scores.argmax()
+        loss = functional.softplus(-scores[peak])
+        if example.label in self.classes:
+            loss = loss - kinds[peak].log_softmax(0)[self.classes.index(example.label)]
+        return loss
+
+    def _inspected_cells(self, example: TrainingExample) -> tuple[Tensor, Tensor, Tensor]:
+        scores, kinds, places = self.cell_logits(self.images([example]))
+        ignored = np.zeros(example.image.shape[:2], bool)
+        for mark in example.ignored:
+            mark.paint(ignored, True)
+        x, y = np.minimum(places.cpu().numpy().astype(int), example.size - 1).T
+        return scores - 1000 * self.tensor(ignored[y, x]), kinds, places

@@ -77,6 +77,16 @@ class Segmenter(CompactNetwork):
         y, x = np.unravel_index(logits.argmax(), logits.shape)
         return float(logits[y, x]), 2 * int(x), 2 * int(y)
 
+    def class_layers(self) -> list[nn.Module]:
+        return [self.kinds8, self.kinds32[-1]]
+
+    def cell_logits(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        defect, kinds = self.logits(image)
+        # The mean of 3x3 cells counts, so that the network learns a spot and not a single pixel.
+        cells, index = functional.max_pool2d(functional.avg_pool2d(defect, 3, 1, 1), 4, return_indices=True)
+        places = 2 * torch.stack([index.flatten() % defect.shape[3], index.flatten() // defect.shape[3]], 1)
+        return cells.flatten(), kinds[0].flatten(1).T, places
+
     def logits(self, image: Tensor, random: Generator | None = None) -> tuple[Tensor, Tensor]:
         """Defects at stride 2 and classes at stride 8."""
         return self.heads(self.trunk(image), random)

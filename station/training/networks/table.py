@@ -4,7 +4,7 @@ from station.domain import InputError
 from station.training.networks.classifier import Classifier
 from station.training.networks.detector import Detector
 from station.training.networks.instance_segmenter import InstanceSegmenter
-from station.training.networks.network import TrainableNetwork
+from station.training.networks.network import CompactNetwork
 from station.training.networks.published.base import PublishedNetwork
 from station.training.networks.published.dense_unet import DenseUnet
 from station.training.networks.published.fcos import Fcos
@@ -14,7 +14,7 @@ from station.training.networks.published.resnet_et import ResnetEt
 from station.training.networks.segmenter import Segmenter
 from station.vision.tasks import TASKS, Task
 
-COMPACT_NETWORKS: dict[Task, type[TrainableNetwork]] = {
+COMPACT_NETWORKS: dict[Task, type[CompactNetwork]] = {
     network.task: network for network in (Segmenter, InstanceSegmenter, Detector, Classifier)
 }
 PUBLISHED_NETWORKS: dict[str, type[PublishedNetwork]] = {

@@ -58,11 +58,12 @@ class OutputPaths:
             with suppress(OSError):
                 self.work_folder.rmdir()
 
-    def deliver(self, proposal: ProposedRecipe, *, beside: bool = False) -> None:
-        """Move the finished model from the staging folder into its place, and write its recipe."""
+    def deliver(self, proposal: ProposedRecipe | None, *, beside: bool = False) -> None:
+        """Move the finished model from the staging folder into its place, and write its recipe if it has one."""
         self._require_unused()
         rename_into_place(self.staging_folder, self.model_folder)
-        proposal.write(self.recipe_file, beside=beside)
+        if proposal:
+            proposal.write(self.recipe_file, beside=beside)
 
     def _require_unused(self) -> None:
         for taken in (self.model_folder, self.recipe_file):

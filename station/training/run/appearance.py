@@ -18,7 +18,12 @@ from station.training.run.plan import TrainingSplit
 
 
 def add_appearance_checks(
-    splits: Sequence[TrainingSplit], samples: Sequence[Sample], proposal: ProposedRecipe, progress: ProgressListener
+    splits: Sequence[TrainingSplit],
+    samples: Sequence[Sample],
+    proposal: ProposedRecipe,
+    progress: ProgressListener,
+    *,
+    slim: bool,
 ) -> str:
     """Add a check to each split's exported model. Gives a note on the check of the model that is delivered."""
     good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)[: 2 * MAX_FIT_IMAGES]
@@ -36,7 +41,7 @@ def add_appearance_checks(
     for split in splits:
         own = [each for sample in good if sample not in split.held_out for each in regions[sample]]
         # A slim copy keeps its original's check, so that the two differ only in the network.
-        if split.teacher and (inherited := split.teacher.files.appearance_for(picture)):
+        if slim and split.teacher and (inherited := split.teacher.files.appearance_for(picture)):
             save_appearance_check(inherited.read(), proposal.region, split.folder)
             notes.append("The appearance check is that of the original model.")
         elif len(own) >= FIT_FOLDS:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import nn
 
+from station.datasets import means_defective
 from station.domain import GREY_8_BIT, InputError, PixelLayout
 from station.system import ProgressListener
 from station.training.anomaly.fitting import anomaly_input, fit_anomaly
@@ -17,7 +18,7 @@ from station.training.data.layouts import input_for_layout
 from station.training.data.training_set import TrainingSet
 from station.training.networks.backbone import MOBILENET
 from station.training.networks.network import TrainableNetwork
-from station.training.optimise.slim.loading import load_compact_network
+from station.training.optimise.slim.loading import load_compact_network, load_for_training
 from station.training.optimise.slim.networks import slim_network_for
 from station.training.run.plan import TrainingPlan, TrainingSplit, missing_data
 from station.training.run.trainer import Trainer, train_in_parallel, training_device
@@ -41,6 +42,8 @@ def manifest_for(plan: TrainingPlan, training_set: TrainingSet, layout: PixelLay
     if why := missing_data(task, examples):
         raise InputError(*training_set.notes, f"cannot teach {task}: {why}")
     names = {mark.kind for e in examples for mark in e.marks} if task.label_shape else {e.label for e in examples}
+    names |= set() if plan.slim_of else {e.label for e in examples if e.is_only_sorted and not means_defective(e.label)}
+    names |= set(plan.start_from.manifest.classes) if plan.start_from else set()
     classes = task.fixed_classes or tuple(sorted(names, key=lambda name: (name != GOOD, name)))
     if len(classes) > MAX_CLASSES:
         raise InputError(f"the labels name {len(classes):,} classes, but a model can have {MAX_CLASSES} at most")
@@ -51,7 +54,9 @@ def manifest_for(plan: TrainingPlan, training_set: TrainingSet, layout: PixelLay
         return Manifest(
             task=original.task, classes=original.classes, input=original.input, trained_on=original.trained_on
         )
-    if task.good_parts_only:
+    if plan.start_from:
+        spec = plan.start_from.manifest.input
+    elif task.good_parts_only:
         spec = anomaly_input(plan.scale)
     elif plan.scale:
         spec = plan.network_type.input_at(examples, plan.scale)
@@ -59,6 +64,7 @@ def manifest_for(plan: TrainingPlan, training_set: TrainingSet, layout: PixelLay
         spec = plan.network_type.usual_input(examples)
     spec = input_for_layout(spec, layout)
     rendered = all(sample.rendered for sample in training_set.examples)
+    rendered &= not plan.start_from or plan.start_from.manifest.rendered_only
     return Manifest(task=task, classes=classes, input=spec, trained_on="rendered parts" if rendered else "photographs")
 
 
@@ -91,7 +97,9 @@ def train_networks(
         for own, split in zip(subsets, splits, strict=True):
             torch.manual_seed(plan.seed)
             network: TrainableNetwork
-            if teacher := split.teacher:
+            if plan.start_from and split.teacher:
+                network = load_for_training(split.teacher.files, manifest.classes)
+            elif teacher := split.teacher:
                 network = slim_network_for(teacher.files)(load_compact_network(teacher.files), own, plan.seed)
             else:
                 network = kind(manifest.classes, backbone)

@@ -103,7 +103,7 @@ def _card_lines(result: TrainingResult) -> Iterator[str]:
 
 
 def _starting_weights(result: TrainingResult) -> str:
-    backbone, original = result.plan.backbone, result.plan.slim_of
+    backbone, original = result.plan.backbone, result.plan.slim_of or result.plan.start_from
     if original:
         name, digest = escape_markdown(original.onnx.parent.name), original.manifest.sha256[:16]
         return f"model {name} (SHA-256 {digest}), whose card gives its data and licences"

@@ -7,6 +7,7 @@ from pathlib import Path
 from station.config import InferenceConfig
 from station.datasets import FOLDS_FOLDER, Sample, write_training_digests
 from station.datasets.parts import require_fold, split_by_part
+from station.datasets.reading import ImageFolder
 from station.datasets.scores import FALSE_REJECT_RATE
 from station.domain import InputError
 from station.quality.evaluation import ModelCandidate
@@ -30,6 +31,9 @@ class TrainingPlan(OutputPaths):
     `check_folds` folds are held out in turn, each for a model of its own. With `hold_out` there is only one model.
     `network` names a published network. The network chooses `steps`, `batch` and `scale` if they are None. `inference`
     says where the exported files are checked. `slim_of` is the model of which to make a slim copy.
+
+    `folders` are where the images came from. `improves` keeps the recipe's steps, pixel format and deadline.
+    `start_from` is a compact model from whose weights the training starts.
     """
 
     task: Task
@@ -46,6 +50,9 @@ class TrainingPlan(OutputPaths):
     false_reject_rate: float = FALSE_REJECT_RATE
     beside: bool = False
     slim_of: ModelFiles | None = None
+    folders: Sequence[ImageFolder] = ()
+    improves: bool = False
+    start_from: ModelFiles | None = None
 
     @property
     def network_type(self) -> type[TrainableNetwork]:
@@ -64,7 +71,7 @@ class TrainingSplit:
     members: Sequence[int]
     """The places in the training set of the examples that it learns from."""
     teacher: ModelCandidate | None
-    """The model of which it is a slim copy."""
+    """The model of which it is a slim copy, or from whose weights it starts."""
 
     def write_digests(self, samples: Sequence[Sample]) -> None:
         inherited = (self.teacher and self.teacher.seen) or ()
@@ -75,14 +82,15 @@ def choose_splits(
     plan: TrainingPlan, samples: Sequence[Sample], training_set: TrainingSet
 ) -> tuple[list[TrainingSplit], list[str]]:
     """The splits, with the model to be delivered first, and a note on each fold that cannot be held out."""
-    folds = {name: frozenset(members) for name, members in split_by_part(samples).items()}
+    folds = {name: training_set.with_positions(members) for name, members in split_by_part(samples).items()}
 
     def missing_without(fold: str) -> str | None:
         return missing_data(plan.task, [e for sample, e in training_set.examples.items() if sample not in folds[fold]])
 
     def split(folder: Path, held_out: frozenset[Sample]) -> TrainingSplit:
         members = [n for n, sample in enumerate(training_set.examples) if sample not in held_out]
-        return TrainingSplit(folder, held_out, members, teacher_for(plan.slim_of, held_out) if plan.slim_of else None)
+        original = plan.slim_of or plan.start_from
+        return TrainingSplit(folder, held_out, members, teacher_for(original, held_out) if original else None)
 
     if plan.hold_out is not None:
         require_fold(plan.hold_out, folds, "--hold-out")

@@ -17,6 +17,7 @@ from station.training.networks.network import TrainableNetwork
 
 _FIRST_LAYERS_SHARE = 0.15
 _FALSE_ALARM_SEARCHES = 8
+_SORTED_WEIGHT, _LEAST_SORTED = 0.1, 0.5
 _SEARCH_PIXELS = 30e6
 _SAVE_EVERY_S = 20
 _SAVING_SHARE = 0.03
@@ -57,6 +58,7 @@ class Trainer:
                 layer.requires_grad_(False).eval()
         self._optimiser.zero_grad()
         network.loss(self._sampler.batch(random), random).backward()
+        self._learn_sorted_defect(random)
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
         self._optimiser.step()
         self._schedule.step()
@@ -89,6 +91,13 @@ class Trainer:
 
     def _stateful(self) -> dict[str, Any]:
         return {"network": self._network, "average": self._average, "adam": self._optimiser, "rate": self._schedule}
+
+    def _learn_sorted_defect(self, random: np.random.Generator) -> None:
+        """It starts when the outlined defects have shown the network what to look for."""
+        defects, share = self._sampler.sorted_defects, self._sampler.sorted_share
+        if defects and self.step >= _FIRST_LAYERS_SHARE * self.steps and random.random() < max(share, _LEAST_SORTED):
+            # One image is too few for the statistics of a batch norm.
+            (_SORTED_WEIGHT * self._network.eval().sorted_loss(defects.draw(random), random)).backward()
 
     @torch.no_grad()
     def _find_false_alarms(self, random: np.random.Generator) -> None:

@@ -33,6 +33,7 @@ from station.training.run.appearance import add_appearance_checks
 from station.training.run.methods import manifest_for, train_networks
 from station.training.run.model_card import TrainingResult, write_card_and_report
 from station.training.run.plan import TrainingPlan, choose_splits
+from station.training.run.training_record import TrainingRecord
 from station.vision.models import MANIFEST_FILE, load_model
 
 _PARITY_IMAGES = 120
@@ -65,14 +66,14 @@ class _TrainingRun:
     ) -> None:
         self.samples, self.plan, self.progress = samples, plan, progress
         self.notes: list[str] = []
-        proposal, colour_notes = with_layout_of_images(proposal, samples, keeps_model=bool(plan.beside or plan.slim_of))
+        keeps_picture = bool(plan.beside or plan.slim_of or plan.improves)
+        proposal, colour_notes = with_layout_of_images(proposal, samples, keeps_model=keeps_picture)
         self._note(*colour_notes)
-        if not (plan.beside or plan.slim_of):
+        if not keeps_picture:
             proposal, locator_notes = with_locator_if_parts_move(proposal, samples, plan.name, progress)
             self._note(*locator_notes)
-        layout = (
-            layout_of_input(plan.slim_of.manifest.input) if plan.slim_of else layout_to_teach(proposal.view, samples)
-        )
+        original = plan.slim_of or plan.start_from
+        layout = layout_of_input(original.manifest.input) if original else layout_to_teach(proposal.view, samples)
         progress.begin("Cutting regions", len(samples))
         self.data = data = build_training_set(
             samples,
@@ -83,14 +84,15 @@ class _TrainingRun:
             proposal.shading,
             proposal.view,
             layout,
+            with_sorted=not plan.network,
         )
         self.manifest = manifest_for(plan, data, layout)
         data.resize(self.manifest.input, plan.work_folder)
         self.rules = transfer_rules(proposal.view, proposal.region, self.manifest)
-        self.proposal = proposal.with_image_checks(data.pictures, data.sizes)
+        self.proposal = proposal if plan.improves else proposal.with_image_checks(data.pictures, data.sizes)
         self.splits, fold_notes = choose_splits(plan, samples, data)
         self.unseen = [sample for sample in samples if any(sample in split.held_out for split in self.splits)]
-        self._note(*data.notes, *([] if plan.slim_of else shrinking_notes(self.manifest.input, data.sizes)))
+        self._note(*data.notes, *([] if original else shrinking_notes(self.manifest.input, data.sizes)))
         self._note(*([] if plan.beside else self.rules.notes), *fold_notes)
         if plan.slim_of:
             require_comparable(plan.task, self.unseen)
@@ -101,7 +103,7 @@ class _TrainingRun:
         for split, module in zip(self.splits, trained.modules, strict=True):
             export_model(module, self.manifest, split.folder)
             split.write_digests(self.samples)
-        self._note(add_appearance_checks(self.splits, self.samples, proposal, self.progress))
+        self._note(add_appearance_checks(self.splits, self.samples, proposal, self.progress, slim=bool(plan.slim_of)))
 
         thresholds, evaluation, region_ms = self._check_exports(trained.modules)
         if not plan.beside:
@@ -113,11 +115,12 @@ class _TrainingRun:
         damage = self._test_damage(self._loaded_recipe(thresholds), unseen)
         evaluation = evaluation and replace(evaluation, damage=damage)
 
-        final = self._final_recipe(thresholds, region_ms)
+        final = self._final_recipe(thresholds, 0 if plan.improves else region_ms)
         seen = [sample for sample in self.data.examples if sample not in self.splits[0].held_out]
         result = TrainingResult(plan, self.manifest, trained, seen, thresholds, evaluation, damage, self.notes)
         write_card_and_report(plan.staging_folder, result, label_notes)
-        plan.deliver(final, beside=plan.beside)
+        TrainingRecord.of(plan, thresholds).write(plan.staging_folder)
+        plan.deliver(None if plan.improves else final, beside=plan.beside)
         shutil.rmtree(plan.work_folder, ignore_errors=True)
         return result
 

@@ -171,8 +171,7 @@ def test_layouts(tmp_path, case):
         ({"a.jpg": PHOTO, "a.json": PIT, "b.json": labelme(imagePath="a.jpg")}, "labelled differently"),
         ({"good/a.jpg": PHOTO, "good/a.png": MASK}, "labelled good, but"),
         ({"a.jpg": PHOTO, "a.json": PIT, "parts.csv": "file,label\na.jpg,good"}, "labelled good, but"),
-        ({"pit/a.jpg": PHOTO, "pit/a.png": MASK, "pit/b.jpg": PHOTO}, "b.jpg: it is labelled pit, but has no mask"),
-        ({"a.jpg": PHOTO, "a.xml": voc(), "b.jpg": PHOTO, "parts.csv": "file,label\na.jpg\nb.jpg,pit"}, "has no mask"),
+        ({"ok/c.jpg": PHOTO, "drawn/a.jpg": PHOTO, "drawn/a.json": PIT, "drawn/b.jpg": PHOTO}, "but has no mask"),
         ({"a.jpg": PHOTO, "parts.csv": "file\na.jpg\nb.jpg"}, "lists b.jpg, which is missing"),
         ({"good/a.png": photo(), "pit/b.bmp": photo()}, "the same pixels"),
         ({"dent/a.png": photo(), "pit/b.png": photo().astype(np.uint16) * 257}, "the same pixels"),
@@ -403,3 +402,13 @@ def test_files_from_the_tools(tiles, tmp_path, name, size, task, defects):
     labelled = read(tmp_path, {source.name: source.read_bytes(), **files})
     assert (labelled.problems, labelled.unlabelled, labelled.images) == ([], [], len(sizes) or 1)
     assert (labelled.task, sum(labelled.classes.values())) == (task, defects)
+
+
+@pytest.mark.parametrize(("only_sorted", "task"), [(3, "segmentation"), (4, "classification")])
+def test_sorted_and_outlined_images_mix(tmp_path, only_sorted, task):
+    files = {"good/a.jpg": PHOTO, "pit/b.jpg": PHOTO, "pit/b.json": PIT, "pit/c.jpg": PHOTO}
+    labelled = read(tmp_path, files | {f"dent/d{n}.jpg": PHOTO for n in range(only_sorted - 1)})
+
+    assert not labelled.problems and labelled.task == task
+    assert labelled.classes == {"dent": only_sorted - 1, "pit": 2}
+    assert any("nothing marked" in note for note in labelled.notes)

@@ -1,5 +1,7 @@
 """From a taught model's ONNX file back to a network that can be trained."""
 
+from collections.abc import Sequence
+
 import onnx
 import torch
 from onnx.numpy_helper import to_array
@@ -10,16 +12,50 @@ from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
 from station.training.networks.classifier import Classifier
 from station.training.networks.network import CompactNetwork
+from station.training.networks.table import COMPACT_NETWORKS
 from station.training.optimise.slim.networks import slim_network_for
 from station.training.optimise.slim.pruning import before_each_convolution
 from station.vision.models import ModelFiles, differing_outputs
 
+_FURTHER_RATES = (2e-4, 6e-4)
+_NEW_CLASS_OFFSET = 2
+
 
 def load_compact_network(files: ModelFiles) -> CompactNetwork:
+    """The network of a model that can be slimmed."""
+    slim_network_for(files)
+    return _load(files).requires_grad_(False)
+
+
+def can_train_further(files: ModelFiles) -> bool:
+    """Whether it is a compact network as `station teach` made it, and no slim or int8 copy."""
+    try:
+        return files.manifest.task in COMPACT_NETWORKS and bool(_load(files))
+    except InputError:
+        return False
+
+
+def load_for_training(files: ModelFiles, classes: Sequence[str]) -> CompactNetwork:
+    """The model's network for these classes. A new class starts with a low score everywhere."""
+    network = _load(files)
+    for layer in network.class_layers():
+        for name, weights in list(layer.named_parameters()):
+            unknown = weights.mean(0) - (_NEW_CLASS_OFFSET if name == "bias" else 0)
+            rows = [weights[network.classes.index(kind)] if kind in network.classes else unknown for kind in classes]
+            setattr(layer, name, nn.Parameter(torch.stack(rows).detach()))
+    if isinstance(network, Classifier) and network.classes != list(classes):
+        network.use_classes(classes)
+    network.classes = list(classes)
+    # Without batch norms, the usual rates would destroy what it has learned.
+    network.learning_rates = _FURTHER_RATES
+    return network
+
+
+def _load(files: ModelFiles) -> CompactNetwork:
     """Rebuild a model's network. It has no batch norms, because the export merged them into the convolutions."""
     manifest, graph = files.manifest, onnx.load_from_string(files.read()).graph
     backbone = Backbone(pretrained=False, channels=3 if manifest.input.needs_colour else 1)
-    network = slim_network_for(files).original(manifest.classes, backbone).eval()
+    network = COMPACT_NETWORKS[manifest.task](manifest.classes, backbone).eval()
     for parent in list(network.modules()):
         for name, child in parent.named_children():
             if isinstance(child, nn.BatchNorm2d):
@@ -45,7 +81,7 @@ def load_compact_network(files: ModelFiles) -> CompactNetwork:
         layer.weight, layer.bias = map(nn.Parameter, tensors)
     if not manifest.reference or differing_outputs(TorchRunner.of(network, manifest), manifest, manifest.reference):
         raise refusal
-    return network.requires_grad_(False)
+    return network
 
 
 def _refusal(files: ModelFiles, why: str) -> InputError:
