@@ -15,7 +15,7 @@ from typer import Option
 
 from station.cli.administration import backup, repair, resend, user
 from station.cli.line import calibrate, capture, masters, plc, setup, status
-from station.cli.recipes import data, evaluate, inspect, model, recipe, teach
+from station.cli.recipes import data, evaluate, improve, inspect, model, recipe, teach
 from station.cli.records import audit, gauge, parts, replay, report
 from station.cli.shared.output import BAD_INPUT, CHECK_FAILED, print_lines
 from station.cli.simulation import bench, demo, prove, render
@@ -31,7 +31,14 @@ _COMMANDS_BY_USER: dict[str, tuple[Callable[..., None], ...]] = {
     "To try it out": (demo.demo, inspect.inspect, render.render),
     "Controls engineer: setting up": (setup.init, setup.check, setup.run, prove.prove, bench.bench, plc.app),
     "Operator: running the line": (status.status, status.reset, recipe.app, masters.app),
-    "Quality engineer: a new product": (capture.capture, teach.teach, evaluate.evaluate, data.app, model.app),
+    "Quality engineer: a new product": (
+        capture.capture,
+        teach.teach,
+        improve.improve,
+        evaluate.evaluate,
+        data.app,
+        model.app,
+    ),
     "Quality engineer: records": (report.report, replay.replay, gauge.gauge, audit.audit, parts.app),
     "Maintenance and IT": (backup.backup, backup.restore, repair.repair, resend.resend, calibrate.app, user.app),
 }

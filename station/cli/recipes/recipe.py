@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
+from station.cli.recipes.improve import changed_values
 from station.cli.recipes.release import release, remove_bad_part, withdraw
 from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import console, print_json, print_lines
@@ -14,7 +15,7 @@ from station.domain import InputError
 if TYPE_CHECKING:
     from station.operations.recipes import RecipeEntry
 
-app = typer.Typer(name="recipe", no_args_is_help=True, help="List, switch, release and withdraw recipes.")
+app = typer.Typer(name="recipe", no_args_is_help=True, help="List, switch, release, withdraw and restore recipes.")
 app.command()(release)
 app.command()(withdraw)
 app.command()(remove_bad_part)
@@ -68,6 +69,35 @@ def use(
     print_lines(f"The line runs {recipe.name}{training}, number {recipe.number}, version {recipe.version}.")
     if not status.ready:
         print_lines(f"It is not ready: {status.fault_detail or state.replace('_', ' ')}")
+
+
+@app.command()
+def restore(
+    name: Annotated[str, Argument(help="The name of the recipe, from 'station recipe list'.")],
+    folder: FolderArgument = Path(),
+    version: Annotated[
+        str | None, Option(help="The first digits of the version to restore.", show_default="the previous version")
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """Bring back a recipe's file as it was before 'station improve' or the page's editor changed it."""
+    from station.operations.recipes import open_recipe, restore_recipe
+    from station.store.audit import earlier_recipe_files
+
+    context = load_station(folder)
+    file, earlier = open_recipe(context, name), earlier_recipe_files(context, name)
+    if not (chosen := next((each for each in earlier if each.version.startswith(version or "")), None)):
+        known = ", ".join(f"{each.version} (replaced on {each.time.astimezone():%Y-%m-%d %H:%M})" for each in earlier)
+        raise InputError(f"recipe {name} has no such earlier version. Its earlier versions are: {known or 'none'}")
+    draft = restore_recipe(context, current_actor(), file, chosen.id)
+    if json:
+        print_json({"recipe": name, "version": draft.after.version})
+        return
+    print_lines(
+        f"Recipe {name} has version {draft.after.version} again.",
+        *changed_values(draft),
+        f"The running line is not changed. To switch to this version, run: station recipe use {name}",
+    )
 
 
 def _as_json(entry: "RecipeEntry") -> dict[str, Any]:

@@ -15,6 +15,7 @@ from .lookup import (
     stored_part_by_id as stored_part_by_id,
     stored_parts_for as stored_parts_for,
 )
+from .marked_folder import update_marked_folder as update_marked_folder
 from .marking import (
     can_mark as can_mark,
     defect_classes_for as defect_classes_for,

@@ -23,6 +23,7 @@ from station.vision.calibration import ShadingCorrection
 from station.vision.tasks import Task
 
 Shape = dict[str, Any]
+EXPORT_COLUMNS = ("file", "label", "part", "source", "view", "time")
 _LABELME_VERSION = "5.5.0"
 _LEFT_OUT_FILE = "left-out.md"
 _LEFT_OUT = """Marked parts that are exported: {0:,}. Left out, as they have no image: {1:,}.
@@ -58,6 +59,21 @@ class LabelledView:
         moved = [{**each, "points": [[px - left, py - top] for px, py in each["points"]]} for each in self.shapes]
         return frame[top : y + height, left : x + width], moved
 
+    def files(self, context: StationContext) -> Iterator[tuple[str, bytes]]:
+        """The label comes first, so that an interrupted export leaves no image that would be read as good."""
+        frame, shapes = self.picture_and_shapes(context)
+        labelme = {
+            "version": _LABELME_VERSION,
+            "flags": {self.label: True},
+            "shapes": shapes,
+            "imagePath": f"{self.stem}.png",
+            "imageData": None,
+            "imageHeight": frame.shape[0],
+            "imageWidth": frame.shape[1],
+        }
+        yield f"{self.stem}.json", json.dumps(labelme).encode()
+        yield f"{self.stem}.png", encode_image(frame, ".png")
+
     @property
     def stem(self) -> str:
         part = self.details.part
@@ -88,7 +104,7 @@ class MarkedPartsExport:
 def exportable_counts(context: StationContext) -> dict[str, tuple[int, int]]:
     """For each recipe, the number of marked parts that have an image, and of those that have none."""
     kept = {
-        recipe: (len(_with_image(context, all_marks(context, recipe))), count)
+        recipe: (len(with_image(context, all_marks(context, recipe))), count)
         for recipe, count in marked_recipes(context).items()
     }
     return {recipe: (ready, count - ready) for recipe, (ready, count) in kept.items()}
@@ -130,8 +146,10 @@ def _gather(context: StationContext, recipe: str | None, only_view: str | None) 
         raise OperationError(
             "nothing_to_export", "No verdict is marked as wrong" + (f" for {recipe!r}" if recipe else "")
         )
-    kept = _with_image(context, marks)
-    images = [image for details in kept for image in _labelled(context, details) if only_view in (None, image.view)]
+    kept = with_image(context, marks)
+    images = [
+        image for details in kept for image in labelled_views(context, details) if only_view in (None, image.view)
+    ]
     if not images:
         of_view = f" of view {only_view!r}" if only_view else ""
         raise OperationError(
@@ -140,7 +158,7 @@ def _gather(context: StationContext, recipe: str | None, only_view: str | None) 
     return MarkedPartsExport(recipe, images, len(marks) - len(kept))
 
 
-def _with_image(context: StationContext, marks: dict[str, VerdictMark]) -> list[PartDetails]:
+def with_image(context: StationContext, marks: dict[str, VerdictMark]) -> list[PartDetails]:
     """A bad part needs the image of the view that shows its defect."""
     marked = with_stored_images(context, parts_by_key(context, list(marks)))
     found = ((part, stored, marks[part.key]) for part, stored in marked)
@@ -151,7 +169,7 @@ def _with_image(context: StationContext, marks: dict[str, VerdictMark]) -> list[
     ]
 
 
-def _labelled(context: StationContext, details: PartDetails) -> list[LabelledView]:
+def labelled_views(context: StationContext, details: PartDetails) -> list[LabelledView]:
     """A bad part's other views are left out, because nobody has said whether they show the defect."""
     assert details.mark is not None
     mark = details.mark
@@ -194,28 +212,16 @@ def _polygon(piece: list[list[int]]) -> list[list[int]]:
 
 
 def _files(context: StationContext, export: MarkedPartsExport) -> Iterator[tuple[str, bytes]]:
-    """Each label comes before its image, so that an interrupted export leaves no image that would be read as good."""
-    rows = [("file", "label", "part", "source", "view", "time"), *(_row(context, image) for image in export.images)]
+    rows = [EXPORT_COLUMNS, *(export_row(context, image) for image in export.images)]
     yield PARTS_FILE, "".join(csv_lines(rows)).encode()
     if export.without_image:
         exported = len({image.details.part.key for image in export.images})
         yield _LEFT_OUT_FILE, _LEFT_OUT.format(exported, export.without_image).encode()
     for image in export.images:
-        frame, shapes = image.picture_and_shapes(context)
-        labelme = {
-            "version": _LABELME_VERSION,
-            "flags": {image.label: True},
-            "shapes": shapes,
-            "imagePath": f"{image.stem}.png",
-            "imageData": None,
-            "imageHeight": frame.shape[0],
-            "imageWidth": frame.shape[1],
-        }
-        yield f"{image.stem}.json", json.dumps(labelme).encode()
-        yield f"{image.stem}.png", encode_image(frame, ".png")
+        yield from image.files(context)
 
 
-def _row(context: StationContext, image: LabelledView) -> tuple[str, ...]:
+def export_row(context: StationContext, image: LabelledView) -> tuple[str, ...]:
     part = image.details.part
     source = "rendered" if part.simulated else ""
     return (

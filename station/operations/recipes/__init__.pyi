@@ -7,6 +7,7 @@ from .editing import (
     open_recipe as open_recipe,
     region_in as region_in,
     regions_of as regions_of,
+    replace_region as replace_region,
     require_unchanged as require_unchanged,
     restore_recipe as restore_recipe,
     save_recipe as save_recipe,

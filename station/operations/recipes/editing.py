@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -88,14 +88,33 @@ def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, A
         wanted = _written(new)
     except ValidationError:
         new = None  # the values are written all the same, so that loading the text reports their problems
-    places = _repeats(before.recipe, old)
+    return _edited(file, before, _repeats(before.recipe, old), (_written(old), wanted), is_valid=new is not None)
+
+
+def replace_region(file: RecipeFile, views: Collection[str], region: Region) -> RecipeDraft:
+    """`region` replaces the one of its name in these views, which must all have the same one."""
+    before = file.loaded_recipe()
+    old = region_in(before.recipe, next(iter(views)), region.name)
+    places = [key for key in _repeats(before.recipe, old) if before.recipe.views[int(key[1])].name in views]
+    return _edited(file, before, places, (_written(old), _written(region)))
+
+
+def _edited(
+    file: RecipeFile,
+    before: LoadedRecipe,
+    places: Sequence[Key],
+    change: tuple[dict[str, Any], dict[str, Any]],
+    *,
+    is_valid: bool = True,
+) -> RecipeDraft:
+    old, wanted = change
     try:
-        text = edit_yaml(file.text, [(key, _written(old), wanted) for key in places])
+        text = edit_yaml(file.text, [(key, old, wanted) for key in places])
     except (YAMLError, ValueError) as error:
         detail = f"{file.path}: The file cannot be rewritten with its comments. Edit it by hand."
         raise OperationError("edit_by_hand", detail) from error
     after = _load(file, text)
-    if new is None or any(_written(after.recipe.views[int(key[1])].regions[int(key[3])]) != wanted for key in places):
+    if not is_valid or any(_written(after.recipe.views[int(key[1])].regions[int(key[3])]) != wanted for key in places):
         raise OperationError("edit_by_hand", f"{file.path}: This change would break its YAML anchors. Edit it by hand.")
     return RecipeDraft(file, text, before, after)
 

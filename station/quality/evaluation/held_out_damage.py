@@ -22,10 +22,12 @@ def run_held_out_damage_tests(
     samples: Sequence[Sample],
     progress: ProgressListener,
     repeats: int = DAMAGE_REPEATS,
+    *,
+    faint: bool = True,
 ) -> list[DamageTestResult]:
     """One result for each recipe, on the good images that all of them accept. There is none without such images.
 
-    If all images are good, nothing else shows what the threshold catches, so faint damage is tested too.
+    If all images are good, nothing else shows what the threshold catches, so `faint` damage is tested too.
     """
     first, opened = recipes[0][0], [_recipe_by_sample(*recipe, samples) for recipe in recipes]
     # The order of the digests mixes the folds and the exposures.
@@ -33,7 +35,7 @@ def run_held_out_damage_tests(
     readers = {sample: partial(SampleImages.of(sample, first).read_or_none, first.recipe.views) for sample in good}
     parts = (GoodPart(read, [each[sample].inspect for each in opened]) for sample, read in readers.items())
     accepted = list(islice(filter(_is_accepted, parts), _PARTS_FOR_A_REPEAT * repeats))
-    faint = len(good) == len(samples)
+    faint = faint and len(good) == len(samples)
     return run_damage_test(first, accepted, progress, repeats, faint=faint) if accepted else []
 
 

@@ -20,11 +20,12 @@ from station.recipe import (
     released_appearance_path,
 )
 from station.store.backup.contents import stays_inside
+from station.store.images.captures import MARKED_FOLDER
 from station.vision.appearance import APPEARANCE, APPEARANCE_FILE
 from station.vision.calibration import calibration_name, measured_calibration_path
 from station.vision.models import MODEL_FILE, weights_files
 
-_FOLDERS = ("recipes", "models", "marked", "calibration", STEP_FILES_FOLDER, APPEARANCE, RESTORED_FOLDER)
+_FOLDERS = ("recipes", "models", MARKED_FOLDER, "calibration", STEP_FILES_FOLDER, APPEARANCE, RESTORED_FOLDER)
 PATH_KEYS = {"features", "images", "certificate", "key", "ca", "password_file"}
 
 

@@ -15,6 +15,7 @@ from .captures import (
     checked_folder_name as checked_folder_name,
     frame_name as frame_name,
     image_names_by_folder as image_names_by_folder,
+    marked_folder as marked_folder,
     part_and_view as part_and_view,
     read_capture_info as read_capture_info,
     record_keys as record_keys,

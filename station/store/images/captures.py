@@ -15,6 +15,7 @@ from station.store.records.stored_parts import parts_by_key
 from station.system import is_image_name
 
 CAPTURE_FILE = "station-capture.yaml"
+MARKED_FOLDER = "marked"
 RECORDS_FILE = ".records"
 UNSORTED, GOOD, BAD = "unsorted", "good", "bad"
 MAX_NAME = 60
@@ -61,6 +62,11 @@ def checked_folder_name(text: str) -> str:
 
 def captures_folder(context: StationContext) -> Path:
     return context.folder / "captures"
+
+
+def marked_folder(context: StationContext) -> Path:
+    """The folder in which the images of marked parts are kept for training."""
+    return context.folder / MARKED_FOLDER
 
 
 def capture_folder(context: StationContext, name: str) -> Path:

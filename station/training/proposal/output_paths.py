@@ -39,6 +39,10 @@ class OutputPaths:
     def staging_folder(self) -> Path:
         return self.work_folder / "model"
 
+    @property
+    def is_unused(self) -> bool:
+        return not (self.model_folder.exists() or self.recipe_file.exists())
+
     @contextmanager
     def reserved(self) -> Iterator[None]:
         """Check that the result can be written, before an hour is spent on training, and make the work folder."""

@@ -32,8 +32,8 @@ class TrainingPlan(OutputPaths):
     `network` names a published network. The network chooses `steps`, `batch` and `scale` if they are None. `inference`
     says where the exported files are checked. `slim_of` is the model of which to make a slim copy.
 
-    `folders` are where the images came from. `improves` keeps the recipe's steps, pixel format and deadline.
-    `start_from` is a compact model from whose weights the training starts.
+    `folders` are where the images came from. `start_from` is a compact model from whose weights the training starts.
+    `improves` is the version of the recipe that `station improve` will edit. No new recipe is then written.
     """
 
     task: Task
@@ -51,7 +51,7 @@ class TrainingPlan(OutputPaths):
     beside: bool = False
     slim_of: ModelFiles | None = None
     folders: Sequence[ImageFolder] = ()
-    improves: bool = False
+    improves: str = ""
     start_from: ModelFiles | None = None
 
     @property

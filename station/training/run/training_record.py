@@ -1,11 +1,15 @@
 """What a model was taught from, and with which options. `station improve` reads it, so nobody has to remember that."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from station.config import fingerprint
+from station.datasets import Sample
 from station.datasets.reading import ImageFolder
 from station.datasets.scores import Thresholds
 from station.domain import InputError
@@ -24,9 +28,10 @@ class TrainingRecord:
     options: dict[str, int | float | str]
     backbone: Backbone
     thresholds: Thresholds
+    images: dict[str, str]
 
     @classmethod
-    def of(cls, plan: TrainingPlan, thresholds: Thresholds) -> "TrainingRecord":
+    def of(cls, plan: TrainingPlan, samples: Sequence[Sample], thresholds: Thresholds) -> "TrainingRecord":
         """A folder inside `plan.out` gets a relative path, so that it is still found on a spare PC."""
         values: dict[str, Any] = {field.name: getattr(plan, field.name) for field in fields(plan)}
         options = {
@@ -34,7 +39,7 @@ class TrainingRecord:
         }
         folders = tuple(replace(folder, path=_seen_from(plan.out, folder.path)) for folder in plan.folders)
         backbone = replace(plan.backbone, file=plan.backbone.file and plan.backbone.file.resolve())
-        return cls(folders, options, backbone, thresholds)
+        return cls(folders, options, backbone, thresholds, label_fingerprints(samples))
 
     @classmethod
     def read(cls, model_folder: Path) -> "TrainingRecord | None":
@@ -55,6 +60,15 @@ class TrainingRecord:
 
     def write(self, model_folder: Path) -> None:
         (model_folder / TRAINING_RECORD_FILE).write_bytes(TypeAdapter(TrainingRecord).dump_json(self, indent=2))
+
+
+def label_fingerprints(samples: Sequence[Sample]) -> dict[str, str]:
+    """A hash of each image's labels, by the hash of its pixels."""
+    labels = defaultdict(set)
+    for sample in samples:
+        marks = (f"{mark.kind} {list(map(int, mark.box))} {mark.area}" for mark in sample.marks)
+        labels[sample.full_digest].update((sample.label, *marks))
+    return {digest: fingerprint(*sorted(texts)) for digest, texts in labels.items()}
 
 
 def _seen_from(out: Path, folder: Path) -> Path:

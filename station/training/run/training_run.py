@@ -119,7 +119,7 @@ class _TrainingRun:
         seen = [sample for sample in self.data.examples if sample not in self.splits[0].held_out]
         result = TrainingResult(plan, self.manifest, trained, seen, thresholds, evaluation, damage, self.notes)
         write_card_and_report(plan.staging_folder, result, label_notes)
-        TrainingRecord.of(plan, thresholds).write(plan.staging_folder)
+        TrainingRecord.of(plan, self.samples, thresholds).write(plan.staging_folder)
         plan.deliver(None if plan.improves else final, beside=plan.beside)
         shutil.rmtree(plan.work_folder, ignore_errors=True)
         return result

@@ -34,6 +34,7 @@ AUDIT_LABELS = {
         "backup_restored": N_("Restored from a backup"),
         "capture.sort": N_("Sorted a captured frame"),
         "recipe.save": N_("Saved a recipe"),
+        "recipe.improve": N_("Improved a recipe's model"),
         "recipe.restore": N_("Restored a recipe"),
         "masters.passed": N_("Master check passed"),
         "masters.failed": N_("Master check failed"),

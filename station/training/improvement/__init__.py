@@ -1,0 +1,5 @@
+"""Improving a recipe's model with marked parts and new images."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .improving import Improvement as Improvement, ImprovementRequest as ImprovementRequest, improve as improve
