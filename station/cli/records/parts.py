@@ -155,7 +155,7 @@ def export(
     view: Annotated[str | None, Option(help="Export only the images of this view.")] = None,
     json: JsonOption = False,
 ) -> None:
-    """Write the images of the marked parts with Labelme label files, for 'station teach'."""
+    """Write the images of the marked parts with Labelme label files, for use in another program."""
     from station.operations.parts import export_marked_to_folder
 
     counts = export_marked_to_folder(load_station(folder), current_actor(), out, recipe, view).as_json()

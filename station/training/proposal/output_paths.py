@@ -12,6 +12,7 @@ from station.system import rename_into_place
 from station.training.proposal.proposed_recipe import ProposedRecipe
 
 CARD_FILE = "card.md"
+TRAINING_RECORD_FILE = "training.json"
 _LONGEST_NAME = 100
 
 

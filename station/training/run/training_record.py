@@ -14,9 +14,9 @@ from station.datasets.reading import ImageFolder
 from station.datasets.scores import Thresholds
 from station.domain import InputError
 from station.training.networks.backbone import Backbone
+from station.training.proposal.output_paths import TRAINING_RECORD_FILE
 from station.training.run.plan import TrainingPlan
 
-TRAINING_RECORD_FILE = "training.json"
 _FOR_ONE_RUN = ("name", "check_folds", "hold_out")
 
 

@@ -36,7 +36,7 @@ from station.training.optimise.precision.verdicts import (
     lower_threshold,
     require_same_verdicts,
 )
-from station.training.proposal.output_paths import CARD_FILE, OutputPaths
+from station.training.proposal.output_paths import CARD_FILE, TRAINING_RECORD_FILE, OutputPaths
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.vision.models import MANIFEST_FILE, ModelFiles, Precision, load_model
 
@@ -80,6 +80,8 @@ def make_precision_copy(
                     write_training_digests(folder, own, candidate.seen)
             checked, notes = _check(samples, tested, proposal, files, plan, progress)
             _write_card(proposal.region.required_model, files, plan, notes)
+            if (record := files.onnx.parent / TRAINING_RECORD_FILE).is_file():
+                shutil.copy(record, plan.staging_folder)
             plan.deliver(checked)
         finally:
             shutil.rmtree(plan.staging_folder, ignore_errors=True)
