@@ -39,8 +39,7 @@ def main() -> None:
             wrong["wrong accepts"] += is_accepted and not is_good
             wrong["false rejects"] += is_good and not is_accepted
             wrong["misread codes"] += any(truth.code and code.text != truth.code for code in result.codes if code.text)
-            # A burr changes the outline, but not the sizes in the truth.
-            for each in result.measurements if truth.label != "burr" else ():
+            for each in result.measurements:
                 if each.name in truth.values and each.value is not None:
                     errors[f"{each.name} ({each.unit})"].append(each.value - truth.values[each.name])
     for label, counts in outcomes.items():

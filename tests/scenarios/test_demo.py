@@ -97,7 +97,7 @@ def test_the_demo_runs_from_the_wheel_alone_and_without_torch(tmp_path):
     assert (summary["accept"], summary["reject"]) == (1, 1)
     assert str(tmp_path / "station/shipped") in (tmp_path / "kept/station.yaml").read_text()
     (listed,) = json_lines(station("recipe", "list", "--json", cwd=tmp_path))
-    names = ["brake-cylinder", "casting", "magnetic-tile", "spool-scan", "tray", "valve-spool"]
+    names = ["bolt", "brake-cylinder", "casting", "magnetic-tile", "spool-scan", "tray", "valve-spool"]
     assert [(entry["file"], entry["problems"]) for entry in listed["recipes"]] == [
         (str(tmp_path / f"station/shipped/recipes/{name}.yaml"), []) for name in names
     ]

@@ -13,7 +13,7 @@ from station.sim.parts.texture import bell, blur, defect_mask, grain, with_senso
 from station.vision import GOOD
 
 DEFECTS = ("too_short", "too_long", "thin", "bent", "chipped", "burr")
-REWORKED = ("too_long", "burr")
+REWORKED = ("too_long",)
 FRAME_SIZE = (1280, 1024)  # width, height
 MM_PER_PIXEL = 0.05
 

@@ -12,7 +12,7 @@ def test_a_copy_has_its_own_calibration_and_the_originals_models_and_displaces_t
 
     copies = {file.stem: load_recipe(file) for file in copy_with_examples(tmp_path / "demo", mine, None)}
 
-    assert list(copies) == ["plate", "brake-cylinder", "magnetic-tile", "spool-scan", "tray", "valve-spool"]
+    assert list(copies) == ["plate", "bolt", "brake-cylinder", "magnetic-tile", "spool-scan", "tray", "valve-spool"]
     assert copies["plate"].calibration_versions == {"lens": mine.calibrations["../elsewhere/lens.yaml"].version}
     assert (tmp_path / "demo/calibration/lens.yaml").is_file()
     assert list(copies["plate"].model_versions.values()) == list(mine.model_versions.values())
