@@ -133,6 +133,8 @@ def test_a_frozen_line_is_replaced(tmp_path):
     port = write_station(tmp_path)
     with running(tmp_path) as process, Panel(port) as panel:
         panel.arm()
+        # The PLC can see `ready` just before the supervisor gets the first heartbeat, and starts to watch for the next.
+        assert panel.part().verdict == Verdict.ACCEPT
         os.kill(line_pid(process), signal.SIGSTOP)
         eventually(lambda: (status := panel.read()).recipe and not status.run, 60)
         panel.arm()

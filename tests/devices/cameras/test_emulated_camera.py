@@ -50,7 +50,7 @@ def test_all_4096_values_of_a_12_bit_camera_reach_the_frame(tmp_path):
 def test_colour_frames_equal_the_file_and_pylons_own_conversion(tmp_path, pixel_format):
     write_image(tmp_path / "a.tiff", np.full((64, 64, 3), (20, 100, 240), np.uint8))
     converter = pylon.ImageFormatConverter()
-    converter.OutputPixelFormat.Value = pylon.PixelType_BGR8packed
+    converter.OutputPixelFormat = pylon.PixelType_BGR8packed
     with emulated(tmp_path / "a.tiff") as camera:
         camera.configure(View(**view_of(pixel_format=pixel_format, colour=True)))
         image = camera.shoot(5000).image

@@ -67,7 +67,7 @@ def test_it_learns_exports_what_pytorch_computes_and_sorts_parts(tmp_path, monke
         likeliest = slice(3 if "boxes" in before else None)  # faint boxes are near ties, and may change places
         assert all(np.allclose(before[key][likeliest], after[key][likeliest], 1e-3, 1e-3) for key in before)
 
-    ranked = sorted(result.evaluation.scored, key=lambda item: item.score)
+    ranked = sorted(result.evaluation.scored, key=lambda item: (item.score, not item.good))
     pipeline = Pipeline(load_recipe(result.plan.recipe_file), InferenceConfig())
     results = [pipeline.inspect({"top": Frame(item.sample.read())}, Stopwatch()) for item in (ranked[0], ranked[-1])]
     assert [each.verdict.slug for each in results] == ["accept", "reject"]
