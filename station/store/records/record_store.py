@@ -220,13 +220,12 @@ class RecordStore:
         return entry == replace(self._open_parts[entry.number][1], provisional=False)
 
     def _write_part(self, record: PartRecord, open_parts: _OpenParts, clock_offset_s: float) -> None:
-        open_parts.pop(record.number, None)
+        _, earlier = open_parts.pop(record.number, (0, None))
         if self._only_confirms(record):
             return
-        if record.number in self._open_parts and not record.result.positions:
+        if earlier and not record.result.positions:
             # A stored position must not stay an accept when the trigger ends in a fault that has no positions.
-            earlier = self._open_parts[record.number][1].result.positions
-            positions = tuple(replace(position, result=record.result) for position in earlier)
+            positions = tuple(replace(position, result=record.result) for position in earlier.result.positions)
             record = replace(record, result=replace(record.result, positions=positions))
         time, ids = stored_time(datetime.fromtimestamp(clock_offset_s + record.triggered_ms / 1000, UTC)), []
         for row in part_rows(record):

@@ -110,6 +110,12 @@ def test_a_fault_after_the_provisional_record_reaches_every_position(line, resul
     assert [item.part.outcome for item in items[1:]] == ["fault"] * 3
 
 
+def test_a_fault_reaches_every_position_if_it_is_committed_together_with_the_provisional_record(line):
+    first, fault = record(1, MIXED, provisional=True), InspectionResult(Verdict.REJECT, Reason.LIGHT_LOST)
+    line.store.write([first, replace(first, provisional=False, result=fault, sent_reason=Reason.LIGHT_LOST)])
+    assert [part.outcome for part in stored(line)] == ["fault"] * 4
+
+
 def test_a_late_result_adds_the_other_positions_as_faults(line):
     first = line.add(1, InspectionResult(Verdict.REJECT, Reason.DEADLINE))
     line.add()
