@@ -25,8 +25,11 @@ def rule_problems(
 
 
 def tool_problems(key: Key, view: View, region: Region, scaled: bool) -> Iterator[tuple[Key, str]]:
+    size = region.fixed_size
+    if view.nests and not any(step.output_size for step in region.steps):
+        size = view.nests.width, view.nests.height
     for n, tool in enumerate(region.tools):
-        yield from (((*key, n, name), problem) for name, problem in tool.problems(view, region.fixed_size))
+        yield from (((*key, n, name), problem) for name, problem in tool.problems(view, size))
         if tool.needs_scale and not scaled:
             yield (*key, n), f"{tool.name} is measured in millimetres, but {_missing_scale(view)}"
 

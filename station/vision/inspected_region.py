@@ -84,9 +84,15 @@ class InspectedRegion:
         return tuple(mean / one_level for mean in means[: 1 if self.image.ndim == 2 else 3])
 
     def are_in(self, area: Shape | None, box: tuple[int, int, int, int], points: Array) -> Array:
-        """Which of the points lie in the area with this box, and in no ignored shape."""
+        """Which of the points lie in the area with this box, and in no ignored shape.
+
+        Without an area, they must lie on the part. A pin or a label that has fallen off must not count.
+        """
+        inside = np.ones(len(points), bool)
+        if not area and len(points) and (ground := self.region_image.ground):
+            inside = ~ground.holds(points, self.region_image.to_frame)
         if not (area or self.region_image.ignored):
-            return np.ones(len(points), bool)
+            return inside
         mask = cv2.copyMakeBorder(self.mask_of(area, box), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
         x, y = (points - box[:2] + 1).astype(np.intp).T
-        return np.asarray(mask.take(np.ravel_multi_index((y, x), mask.shape, mode="clip")) > 0)
+        return np.asarray(inside & (mask.take(np.ravel_multi_index((y, x), mask.shape, mode="clip")) > 0))

@@ -162,3 +162,9 @@ def test_nests_that_cannot_work_are_refused_when_the_recipe_loads(tmp_path, nest
 
 def test_a_frame_of_another_size_is_a_fault(tmp_path):
     assert inspect(write_tray_recipe(tmp_path), tray(GOOD)[:-2]).reason == Reason.FRAME_MISMATCH
+
+
+def test_a_tool_outside_the_nest_is_refused_when_the_recipe_loads(tmp_path):
+    tool = ONLY_TOOLS["tools"][0] | {"area": {"rectangle": [100, 0, 60, 60]}}
+    with pytest.raises(InputError, match="outside the region, which is 150x120 px"):
+        load_recipe(write_tray_recipe(tmp_path, [], ONLY_TOOLS | {"tools": [tool]}))

@@ -9,7 +9,7 @@ import numpy as np
 
 from station.domain import Array, image_size
 from station.vision.geometry.shapes import mask_of_outlines
-from station.vision.geometry.transforms import shift_and_scale, to_opencv_matrix
+from station.vision.geometry.transforms import shift_and_scale, to_opencv_matrix, transform_points
 
 _MAX_PIXELS = 250_000
 _MAX_FIT_SAMPLES, _MIN_FIT_SAMPLES = 1500, 30
@@ -39,6 +39,15 @@ class Ground:
         to_cells = to_opencv_matrix(np.linalg.inv(self.to_frame @ shift_and_scale(0, 0, cell_px, cell_px)) @ to_frame)
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(cells, to_cells, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+    def holds(self, points: Array, to_frame: Array) -> Array:
+        """Which of the points lie on the ground. It is quick if all of them lie inside the outline."""
+        points, outline = transform_points(points, np.linalg.inv(self.to_frame) @ to_frame), self.outline.astype("f")
+        if all(cv2.pointPolygonTest(outline, point, measureDist=False) >= 0 for point in points.tolist()):
+            return np.zeros(len(points), bool)
+        cells, cell_px = self._cells
+        x, y = (points // cell_px).astype(np.intp).T
+        return np.asarray(cells.take(np.ravel_multi_index((y, x), cells.shape, mode="clip")) > 0)
 
     @cached_property
     def _cells(self) -> tuple[Array, int]:

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from station.vision.geometry import RegionImage
 from tools.bench.exact_parts import TestCamera, box, disc
+from tools.bench.locating import taught
 from tools.bench.measuring import HOLE_PX, HOLES, false_holes, region_of, tool_of, value_of
 
 KEYS = {"polarity": "dark", "diameter": [22, 26], "unit": "px", "nominal": 4}
@@ -41,3 +43,13 @@ def test_any_number_of_holes_of_any_size_is_counted(seed):
     places = rng.permutation([complex(x, y) for x in (-96, -60, -24) for y in (-54, -18, 18, 54)])[:number]
     paints = [(box(-60, 200, 200), 170), *((disc(at + complex(*rng.random(2)), diameter), 40) for at in places)]
     assert counted(paints, seed, diameter=[diameter - 1.5, diameter + 1.5]) == number
+
+
+def test_a_spot_on_the_belt_beside_a_located_part_counts_only_in_an_area():
+    camera, ground = TestCamera((260, 290)), 210
+    plate = [(box(0, 120, 150), 120), *((disc(each + 60, HOLE_PX), 30) for each in HOLES[:3])]
+    locator = taught(camera.take(ground, plate)).model_copy(update={"margin_px": 60})
+    frame = camera.take(ground, [*plate, (disc(92, HOLE_PX), 30)], degrees=10)
+    region = region_of(frame, image=locator.apply(RegionImage(frame)))
+    whole = {"rectangle": [0, 0, *region.region_image.size]}
+    assert [value_of(tool_of("count", **KEYS, of="blobs", area=area), region) for area in (None, whole)] == [3, 4]

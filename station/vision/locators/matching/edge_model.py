@@ -169,9 +169,11 @@ class EdgeModel:
             tolerance = max(tolerance, round(PITCH_SHARE / 2 * self.radius / self.step))
             shares = np.append(shares, self.thread_edges.nearest_edges(image, at, self.step, tolerance, 0.3)[1])
             edges += self.thread_edges
-        gain = max(0.1, float(np.quantile(shares, 0.6)))
+        gain = max(0.1, float(np.sort(shares)[int(0.6 * len(shares))]))
         seen = shares > 0.3 * gain
-        return Match(at, float(seen.mean()), gain, edges.points[~seen], self.outline_orientations)
+        # Some edge is always near a crest, so the thread must not make up for a head that is missing.
+        share = float(min(seen.mean(), seen[: len(self.outer_edges)].mean()))
+        return Match(at, share, gain, edges.points[~seen], self.outline_orientations)
 
 
 def thickness(outline: Array) -> float:

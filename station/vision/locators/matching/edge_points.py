@@ -1,6 +1,7 @@
 """The points on a pattern's edges, and the fit that lays them on the edges of an image."""
 
 import cmath
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -15,7 +16,6 @@ _WEAKEST, _STRONG_ENOUGH = 0.25, 0.6
 """As shares of the taught contrast."""
 _SLOPE = np.array([[-1, -2, 0, 2, 1]], np.float32) / 3
 """It gives the height of a sharp step in the grey values."""
-_FIT_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -114,14 +114,15 @@ class EdgePoints:
         (x, y), (nx, ny) = ((each.real, each.imag) for each in (self.points[found], self.normals[found]))
         size = float(np.abs(self.points).max())
         # The unknowns are the two shifts, the turn, the two stretches and the spread, each in pixels.
-        terms = np.stack([nx, ny, (x * ny - y * nx) / size, x * nx / size, y * ny / size, np.ones(len(x))])
+        terms = np.array([nx, ny, (x * ny - y * nx) / size, x * nx / size, y * ny / size, np.ones(len(x))])
         errors = offsets = offsets[found]
         # What the edges do not decide stays as it is, such as the angle of a disc. A stretch then goes back to none.
         stiffness = np.array([1e-3, 1e-3, 0.01, *((1e9,) * 3 if rigid else (0.02, 0.02, 1))])
         pull = stiffness * (0, 0, 0, at.stretch[0] * size, at.stretch[1] * size, at.spread)
-        for scale in np.geomspace(reach * step, 0.6 * step, _FIT_ROUNDS):
-            weighted = terms / (1 + (errors / scale) ** 2) ** 2
-            change = np.linalg.solve(weighted @ terms.T + np.diag(stiffness), weighted @ offsets - pull)
+        springs = np.diag(stiffness)
+        for scale in (reach, math.sqrt(0.6 * reach), 0.6):
+            weighted = terms / (1 + (errors / (scale * step)) ** 2) ** 2
+            change = cv2.solve(weighted @ terms.T + springs, (weighted @ offsets - pull)[:, None])[1][:, 0]
             errors = offsets - change @ terms
         dx, dy, turn, along, across, spread = change.tolist()
         stretch = at.stretch[0] + along / size, at.stretch[1] + across / size

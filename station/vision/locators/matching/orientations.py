@@ -93,8 +93,8 @@ def _next_test(
     leads = 1 - features.presence(image, at, step, 1, turns).mean(axis=1)
     period = len(turns) // remaining
     distance = np.minimum(np.arange(len(turns)) % period, -np.arange(len(turns)) % period)
-    # Among all angles, those just beside the true one also score well. The fit that follows tells them apart.
-    same_peak = 0 if orientations else int(distance[leads > 0.5].min(initial=period // 2)) - 1
+    # Among all angles, those just beside the true one also score well, and it may lie halfway between two of them.
+    same_peak = 0 if orientations else min(int(distance[leads > 0.5].min(initial=period)), period // 2 - 1)
     return OrientationTest(features, turns, np.maximum(leads, 1e-3) * (distance > max(0, same_peak)), remaining)
 
 

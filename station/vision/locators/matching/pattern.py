@@ -197,10 +197,14 @@ class Pattern:
 
     def _other_objects(self, image: Pyramid, hulls: list[Array], parts: list[MatchedObject]) -> Iterator[MatchedObject]:
         outlines = [(hull.reshape(-1, 2) + 0.5).astype(np.float32) * self.cell_px for hull in hulls]
-        for hull, outline in zip(hulls, outlines, strict=True):
-            is_pocket = any(_lies_within(part.outline, outline) for part in parts)
-            is_hole = any(other is not outline and _lies_within(outline, other) for other in outlines)
-            if is_pocket or (is_hole and not parts):
+        # What lies around a part is its pocket or its tray. What lies within any other object is a hole in that.
+        objects = [
+            (hull, outline)
+            for hull, outline in zip(hulls, outlines, strict=True)
+            if not any(_lies_within(part.outline, outline) for part in parts)
+        ]
+        for hull, outline in objects:
+            if any(other is not outline and _lies_within(outline, other) for _, other in objects):
                 continue
             if touches_border(hull, self._cells(image)):
                 yield MatchedObject(
