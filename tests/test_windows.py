@@ -64,6 +64,7 @@ def is_glibc_format(node):
     return isinstance(node, ast.Constant) and isinstance(node.value, str) and re.search("%-[dmHIMSj]", node.value)
 
 
+@pytest.mark.slow
 def test_no_posix_call_lacks_a_guard_and_no_text_an_encoding():
     sources = [path for path in PACKAGE.rglob("*.py") if path != SIMULATED_SERIAL_PORT]
     assert not [f"{path}:{node.lineno}" for path in sources for node in hazards(ast.parse(path.read_bytes()))]

@@ -19,6 +19,7 @@ def answers(cost, slowing=0.0, count=1400):
     return [PlcPartResult(n, "", Verdict.ACCEPT, Reason.OK, float(ms)) for n, ms in enumerate(times)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cost", "slowing"), [(0, 0), (0.2, 0), (0, 0.3), (0.2, 0.3)])
 def test_the_cost_of_pages_is_told_apart_from_a_machine_that_slows_down(cost, slowing):
     report = compare_stretches(answers(cost, slowing))

@@ -85,10 +85,14 @@ def natural(get):
     return checked
 
 
+def declarations_in(text):
+    return parse_source_code(text).transform().items
+
+
 class Source:
-    def __init__(self, text):
+    def __init__(self, text, parse=declarations_in):
         self.types, self.units = {}, {}
-        for item in parse_source_code(text).transform().items:
+        for item in parse(text):
             if isinstance(item, tf.DataTypeDeclaration):
                 self.types[item.declaration.name] = self._declared_type(item.declaration)
             else:

@@ -1,23 +1,35 @@
 """The function block and the simulated PLC side by side: every scan checks that they agree."""
 
+import pickle
 from collections import Counter
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
+from station.config import fingerprint
 from station.devices.plc.detail_registers import decode_details, encode_details
 from station.devices.plc.registers import decode_station, encode_plc, encode_station
 from station.domain.plc_interface import CLOCK_RANGE, CODE_BYTES, DETAIL_SIZE, MAX_POSITIONS, SERIAL_LENGTH
 from station.sim.plc.function_block import PlcRejectCause, SimulatedPlc
-from tests.plc.interpreter import Source
+from station.system import write_atomically
+from tests.plc.interpreter import Source, declarations_in
 
 ROOT = Path(__file__).parents[2]
 COUNTERS = {refusal: "Refused" + refusal.name.title().replace("_", "") for refusal in PlcRejectCause}
 CODES = {refusal: code for code, refusal in enumerate([None, *PlcRejectCause])}
 
 
+def parsed_once(text):
+    """Parsing the block takes about ten seconds, so all processes and later runs share the result for the same text."""
+    saved = Path(__file__).with_name("__pycache__") / f"{fingerprint(text, version('blark'))}.pickle"
+    if not saved.exists():
+        write_atomically(saved, pickle.dumps(declarations_in(text)))
+    return pickle.loads(saved.read_bytes())
+
+
 @cache
 def station_link():
-    return Source((ROOT / "deploy/plc/StationLink.st").read_text("ascii")).units["StationLink"]
+    return Source((ROOT / "deploy/plc/StationLink.st").read_text("ascii"), parsed_once).units["StationLink"]
 
 
 class Block:

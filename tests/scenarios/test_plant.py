@@ -72,9 +72,9 @@ def test_three_demos_lose_nothing_to_a_broker_restart_and_a_kill(program, tmp_pa
         for name in NAMES:
 
             def is_whole(name=name):
-                return [message["key"] for message in heard.results(name) if "key" in message] == stored(
-                    tmp_path / name
-                )
+                # A paused PLC may refuse a part. Its correction has the same key.
+                keys = [message["key"] for message in heard.results(name) if message["kind"] == "part"]
+                return keys == stored(tmp_path / name)
 
             eventually(is_whole, 60)
             sequences = [message["sequence"] for message in heard.results(name)]

@@ -42,6 +42,7 @@ def test_a_parts_file_chooses_the_images(tmp_path, text):
     assert find_images([str(tmp_path)]) == [tmp_path / "sub/a.jpg"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zeros", [1, 16, 4096])
 def test_zeros_before_a_jpegs_end_marker_are_no_damage(tmp_path, zeros):
     noise = np.random.default_rng(0).integers(0, 256, (600, 16, 16), np.uint8)

@@ -84,6 +84,7 @@ def tap(page, name):
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
 
+@pytest.mark.slow
 def test_a_second_tap_does_nothing_and_a_success_notice_goes_away(page, panel):
     tap(page, "Use")
     assert page.get_by_role("dialog").is_hidden()
@@ -109,6 +110,7 @@ SUBMIT = """() => {
 }"""
 
 
+@pytest.mark.slow
 def test_a_form_is_sent_once_and_not_to_a_station_that_is_gone(page, panel):
     assert page.evaluate(SUBMIT) == [True, False]
     page.reload()

@@ -126,4 +126,4 @@ def _render_with_defect(seed: int, defect: str | None) -> Sequence[RenderedView]
     return [render_casting(seed, (defect, "burr") if burred else (defect,))]
 
 
-CASTING = Renderer("casting", DEFECTS, _render_with_defect)
+CASTING = Renderer("casting", DEFECTS, _render_with_defect, reworked=("burr",))

@@ -85,4 +85,4 @@ def _line_sensor_image(rng: Generator, light: Array) -> Array:
     return np.asarray(np.clip(light * gain + noise + 0.5, 0, 255), dtype=np.uint8)
 
 
-SPOOL_SCAN = Renderer("spool", DEFECTS, render_scan)
+SPOOL_SCAN = Renderer("spool", DEFECTS, render_scan, reworked=("roughness",))

@@ -92,4 +92,4 @@ def _uneven(rng: Generator, face: Array) -> tuple[Array, Array]:
 
 _PAINTERS = {"blowhole": _blowhole, "break": _break, "crack": _crack, "fray": _fray, "uneven": _uneven}
 
-TILE = Renderer("tile", DEFECTS, render_tile)
+TILE = Renderer("tile", DEFECTS, render_tile, reworked=("uneven",))

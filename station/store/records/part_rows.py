@@ -29,7 +29,7 @@ def part_rows(record: PartRecord) -> list[dict[str, object]]:
         "calibration_versions": json.dumps(loaded_recipe.calibration_versions),
     }
     numbers = numbers_in_frame(record.number)[: len(parts)]
-    positions = [_position_text(record, position) for position in record.result.positions]
+    positions: list[str | None] = [_position_text(record, position) for position in record.result.positions]
     return [
         {"number": number, "position": position, **shared, **_own_columns(record, part)}
         for number, position, part in zip(numbers, positions or [None], parts, strict=True)

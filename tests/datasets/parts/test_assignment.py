@@ -214,6 +214,7 @@ def test_too_many_images_are_refused_before_any_is_read():
         assign_parts([listed("a")] * (MAX_IMAGES + 1))
 
 
+@pytest.mark.slow
 def test_real_tiles_are_grouped_as_listed(tiles):
     rows = {image: row["part"] for image, row in read_parts_file(tiles).items() if row["fold"] == "3"}
     found = grouping(assign_parts([sample_of(image, read_frame(image)) for image in rows]))

@@ -82,7 +82,8 @@ def test_a_good_model_meets_both_aims_on_new_parts_on_average(shape, good, bad, 
     random, rates = np.random.default_rng(0), []
     new_good, new_bad = SHAPES[shape](random, 5000)
     assert 0.998 < auroc(new_good, new_bad) < 0.9999
-    for _ in range(40):
+    # With good parts only, the mean is close to the aim, and 40 draws give it only within half a percent.
+    for _ in range(40 if bad else 400):
         seen = (np.repeat(random.choice(each, count), images) for each, count in ((new_good, good), (new_bad, bad)))
         limit = choose_thresholds(both(*seen, images)).accept_below
         rates.append((np.mean(new_bad < limit), np.mean(new_good >= limit)))

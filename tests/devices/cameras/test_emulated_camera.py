@@ -54,6 +54,7 @@ def test_colour_frames_equal_the_file_and_pylons_own_conversion(tmp_path, pixel_
     with emulated(tmp_path / "a.tiff") as camera:
         camera.configure(View(**view_of(pixel_format=pixel_format, colour=True)))
         image = camera.shoot(5000).image
+        camera._device.WaitForFrameTriggerReady(5000)
         camera._device.ExecuteSoftwareTrigger()
         with camera._device.RetrieveResult(5000) as result:
             by_pylon = converter.Convert(result).GetArray()

@@ -134,6 +134,7 @@ def test_the_sensors_noise_neither_fades_nor_blurs():
     assert [faded(frame, 0.5, 1).std(), defocused(frame, 2, 1).std()] == pytest.approx([4, 4], rel=0.05)
 
 
+@pytest.mark.slow
 def test_on_rendered_castings_the_warning_comes_before_the_first_wrong_verdict(tmp_path):
     context = drift_trial.station_for("casting", tmp_path)
     limits = drift_trial.released_limits(context, 24, seed=100)

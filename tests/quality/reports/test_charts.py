@@ -40,6 +40,7 @@ def test_threads_that_draw_at_once_each_get_their_own_chart():
         assert list(pool.map(chart_of, names)) == list(map(chart_of, names))
 
 
+@pytest.mark.slow
 def test_matplotlib_is_imported_only_to_draw_and_needs_no_home_folder(tmp_path):
     script = """
 import sys

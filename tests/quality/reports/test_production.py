@@ -219,6 +219,7 @@ def test_files_have_every_word_and_keep_names_as_text(context, say):
     assert not [cell for row in rows for cell in row if cell.startswith(("=", "+", "-", "@"))]
 
 
+@pytest.mark.slow
 def test_the_command_writes_files_and_json_and_overwrites_nothing_else(context, line):
     line.at("2025-10-25 07:00", PIT)
     html, sheet = context.folder / "out" / "day.html", context.folder / "day.csv"

@@ -47,6 +47,7 @@ def hours(spans):
     return [(span.shift, (span.until - span.since) / timedelta(hours=1)) for span in spans]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "change"), CHANGES)
 @given(plans(), st.integers(-200, 200) | st.integers(-2000, 2000))
 def test_every_moment_is_in_exactly_one_span_and_it_is_the_one_on_the_wall(name, change, shifts, minutes):

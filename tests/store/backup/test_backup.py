@@ -182,6 +182,7 @@ def test_a_recipe_saved_and_a_frame_sorted_during_a_backup_are_in_it(line, monke
     assert tree(spare.folder / "captures") == tree(folder / "captures")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe_lies", ["inside", "inside by its full path", "outside"])
 def test_what_lies_outside_the_folder_comes_along_with_its_version(tmp_path, recipe_lies):
     old, far = tmp_path / "old/line", tmp_path / "old/far"

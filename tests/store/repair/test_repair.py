@@ -53,7 +53,17 @@ from station.web.application import _secret_key
 from tests.kit import eventually
 from tests.line.running import BAD, OPERATOR, Rig, running, write_station
 from tests.store.backup.test_backup import QUIET, resealed
-from tests.store.file_damage import data_checks, delete, empty, page_with, root_page, truncate, used_station, zero_page
+from tests.store.file_damage import (
+    PAGE,
+    data_checks,
+    delete,
+    empty,
+    page_with,
+    root_page,
+    truncate,
+    used_station,
+    zero_page,
+)
 from tests.store.made_records import DAY, Session, record, station_at
 from tests.store.retention.test_retention import leave_free
 
@@ -157,7 +167,11 @@ def test_each_repair_counts_only_the_records_that_it_lost(context):
 
 
 def test_the_zeroed_end_of_a_long_record_is_found_although_sqlite_misses_it(context):
-    zero_page(context.database, page=page_with(context.database, b"long long"))
+    data = context.database.read_bytes()
+    pages = [data[start : start + PAGE] for start in range(0, len(data), PAGE)]
+    # Each further page of a long record begins with the number of the next one, and the last begins with 0.
+    (last,) = (n for n, page in enumerate(pages, 1) if page.startswith(bytes(4)) and b"long long" in page)
+    zero_page(context.database, page=last)
     assert "overwritten with zeros" in data_checks(context)[0]
     assert repaired(context) and len(rows(context)) == 302
 

@@ -51,7 +51,7 @@ def test_the_casting_recipe_outlines_the_defect_that_it_names_and_not_the_burr(k
 def test_a_new_classifier_learns_a_map_for_each_class(tmp_path):
     torch.manual_seed(0)
     network = Classifier(CLASSES, Backbone(pretrained=False))
-    trainer = Trainer(network, network.sampler(list(plates(24)), 16), 60, 0, tmp_path / "saved.pt")
+    trainer = Trainer(network, network.sampler(list(plates(24)), 16), 90, 0, tmp_path / "saved.pt")
     while trainer.step < trainer.steps:
         trainer.advance()
 

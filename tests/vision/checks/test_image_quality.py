@@ -64,6 +64,7 @@ def test_a_scrap_is_no_tile(size):
         assert reason_for(plate(*size), tile.gates, steps) == Reason.FRAME_MISMATCH
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("defect", [None, *DEFECTS])
 def test_a_spool_passes_only_whole_and_sharp(defect):
     spool, frame = shipped("valve-spool"), render_spool(3, defect)[0]

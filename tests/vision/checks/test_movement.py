@@ -38,6 +38,7 @@ def cylinder():
     return inspect, [shot.frame for shot in render_cylinder(41)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [{"noise": 0}, {}, {"gain": 0.9}, {"right": 3.5, "down": -12}, {"right": -14}])
 def test_a_cylinder_is_a_fault_if_all_or_two_of_its_views_show_one_place(cylinder, change):
     inspect, frames = cylinder

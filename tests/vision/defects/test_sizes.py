@@ -50,6 +50,7 @@ def dashed(piece, gap, path="straight", greys=(0,), frame=SOUND, y=100):
     return frame
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("tiles", [{}, TILES])
 def test_a_crack_in_pieces_is_measured_as_a_whole(tmp_path, task, tiles):

@@ -80,6 +80,7 @@ def test_a_hole_chooses_the_end_but_could_be_a_defect():
         assert region_image.symmetry.orientations == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OUTLINES)
 def test_a_defect_in_a_zone_gets_the_zones_verdict_at_every_angle(tmp_path, name):
     x, y = laid(name, 0)[1].round().astype(int).tolist()

@@ -52,6 +52,7 @@ TWO, ONE = {"classes": ["good", "pit"]}, {"classes": ["pit"]}
 LOGITS, PROBABILITIES = {"output": {"layout": "logits"}}, {"output": {"layout": "probabilities"}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("manifest", "model"),
     [

@@ -40,6 +40,7 @@ def test_nan_is_a_fault_and_not_a_low_score(tmp_path):
     assert judge(tmp_path, plate(256, 192, (5, 5, 1, 1, 77))).reason == Reason.MODEL_FAILED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cuda", "tensorrt"])
 def test_asking_for_a_gpu_and_getting_the_cpu_is_an_error(tmp_path, device):
     command = [sys.executable, "-m", "station", "inspect", "-r", write_recipe(tmp_path), "--device", device, __file__]
@@ -54,6 +55,7 @@ def test_telemetry_is_off_whatever_the_environment_says():
     assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "device",
     ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="no NVIDIA GPU")])],

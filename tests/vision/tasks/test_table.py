@@ -60,6 +60,7 @@ def test_an_unknown_task_is_refused_with_the_list_of_tasks(tmp_path):
         judging(tmp_path)
 
 
+@pytest.mark.slow
 def test_no_code_compares_a_task_with_a_name():
     names = {task.name for task in table.TASKS}
     found = []
