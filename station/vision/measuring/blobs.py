@@ -23,6 +23,7 @@ _MAX_BLOCKED_SHARE = 0.08
 _SAME_LEVEL, _OTHER_LEVEL = 0.07, 0.25
 """Differences between the grey levels of holes, as shares of their contrast."""
 _MAX_BLUR_RATIO = 1.8
+_RIM_PX = 3
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,9 @@ def are_holes(region: InspectedRegion, blobs: Blobs, diameters: tuple[float, flo
     if holes.any():
         holes &= contrasts > contrasts[holes].max() / 2
         variances = np.sort(profiles.variances.reshape(count, _RAYS))[:, _RAYS // 2]
-        _require_alike(levels[holes].tolist(), variances[holes].tolist(), middle(contrasts[holes]))
+        # A hole that is only partly drilled through is open in its middle, but not at its rim.
+        rims = profiles.values.take(profiles.cells - _RIM_PX).reshape(count, _RAYS).sum(1) / _RAYS
+        _require_alike([levels[holes], rims[holes]], variances[holes].tolist(), middle(contrasts[holes]))
     return np.asarray(holes)
 
 
@@ -136,12 +139,12 @@ def _inside_values(region: InspectedRegion, blobs: Blobs) -> Array:
 _SPIRAL = 0.7 * np.sqrt(np.arange(48) / 48) * np.exp(2.39996j * np.arange(48))
 
 
-def _require_alike(levels: list[float], variances: list[float], contrast: float) -> None:
+def _require_alike(levels: list[Array], variances: list[float], contrast: float) -> None:
     """All true holes show the same ground at the same focus. A round spot of dirt or glare does not."""
-    ordered = sorted(levels)
-    spread = ordered[-1] - ordered[0]
-    without_one = min(ordered[-1] - ordered[1], ordered[-2] - ordered[0]) if len(ordered) > 2 else spread
-    if spread > _OTHER_LEVEL * contrast or spread > max(_SAME_LEVEL * contrast, 3 * without_one):
-        raise NotMeasurable("one round spot has another grey level than the others, so it may be dirt or glare")
+    for ordered in (sorted(each.tolist()) for each in levels):
+        spread = ordered[-1] - ordered[0]
+        without_one = min(ordered[-1] - ordered[1], ordered[-2] - ordered[0]) if len(ordered) > 2 else spread
+        if spread > _OTHER_LEVEL * contrast or spread > max(_SAME_LEVEL * contrast, 3 * without_one):
+            raise NotMeasurable("one round spot has another grey level than the others, so it may be dirt or glare")
     if max(variances) > _MAX_BLUR_RATIO * min(variances):
         raise NotMeasurable("one round spot has a softer edge than the others, so it may be dirt or glare")

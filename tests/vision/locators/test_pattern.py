@@ -68,6 +68,11 @@ def test_anything_but_one_whole_part_is_a_fault():
     assert outcome(locator, np.hstack([image, plate])) == "EXTRA_PART"
 
 
+@pytest.mark.parametrize(("length", "expected"), [(236, "found"), (265, "NO_PART"), (290, "NO_PART")])
+def test_a_bar_whose_end_would_lie_outside_the_region_is_a_fault(length, expected):
+    assert outcome(part("bar")[1], picture(([box(0, length, 60)], []), 25)) == expected
+
+
 def test_loose_parts_are_all_listed_with_the_objects_that_are_no_part():
     image, locator = part("L bracket")
     frame = np.hstack([turned(image, 40), part("washer")[0], turned(image, 200)])

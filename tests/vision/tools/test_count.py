@@ -31,6 +31,10 @@ def test_three_holes_and_something_else_are_never_four_holes(name):
         assert counted(THREE + false_holes(np.random.default_rng(seed), 170, 40)[name], seed) != 4
 
 
+def test_a_hole_that_is_open_only_in_its_middle_is_not_counted():
+    assert counted([*THREE, (disc(HOLES[3], HOLE_PX), 70), (disc(HOLES[3], 14), 40)]) != 4
+
+
 def test_blobs_may_have_any_shape_but_need_the_right_size():
     square, speck = (box(HOLES[3], 21.3, 21.3, 20), 40), (disc(-60, 8), 40)
     assert counted([*THREE, square, speck], of="blobs") == 4

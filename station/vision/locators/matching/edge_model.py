@@ -26,6 +26,7 @@ MAX_STRETCH = 0.08
 _SURE_SHARE = 0.9
 _FEWEST_POINTS = 30
 _LONG = 1.5
+_DIRECTIONS, _END_SHARE = (1, 1j, -1, -1j), 0.02
 _OUTLINE_TOLERANCE = 0.02
 """As a share of the part's radius."""
 
@@ -118,6 +119,16 @@ class EdgeModel:
         # Blur and glare move each edge by a pixel or two, which is a large share of a thin part's width.
         allowed = MAX_STRETCH + 2 / np.abs(as_pairs(self.outline)).max(axis=0)
         return match.share >= MIN_SHARE and bool((np.abs(match.at.stretch) <= allowed).all())
+
+    def overhang(self, match: Match, hull: Array) -> float:
+        """By how many pixels the object goes on past an end of the outline at which no edge was found."""
+        unseen, beyond = match.unseen, [0.0]
+        for direction in _DIRECTIONS if len(unseen) else ():
+            along = (self.outer_edges.points / direction).real
+            near_end = along.max() - _END_SHARE * np.ptp(along)
+            if np.count_nonzero((unseen / direction).real > near_end) > np.count_nonzero(along > near_end) / 2:
+                beyond.append((match.at.unplace(hull) / direction).real.max() - along.max())
+        return float(max(beyond))
 
     def exact_match(self, image: Pyramid, match: Match) -> Match:
         """Choose the orientation, and fit all edges to a fraction of a pixel."""

@@ -154,12 +154,13 @@ class Pattern:
         corners, search = self._in_image(image, hull), self.model.rough_search
         parts: list[MatchedObject] = []
         at_border = touches_border(hull, self._cells(image))
-        if share < 1.5 and (part := self._part_at(image, self._match_of(image, corners), known, at_border=at_border)):
+        whole = self._match_of(image, corners) if share < 1.5 else None
+        if part := self._part_at(image, whole, corners, known, at_border=at_border):
             return [part]
         if object_area(hull) < _LARGEST_SEARCHED * (2 * self.model.radius / self.cell_px) ** 2:
             for guesses in islice(search.within(image, corners), 2 + 2 * math.ceil(share)):
                 match = self.model.best_match(image, guesses)
-                parts += filter(None, [self._part_at(image, match, [*known, *parts], at_border=at_border)])
+                parts += filter(None, [self._part_at(image, match, corners, [*known, *parts], at_border=at_border)])
         return parts
 
     def _match_of(self, image: Pyramid, hull: Array) -> Match | None:
@@ -167,9 +168,9 @@ class Pattern:
         return self.model.best_match(image, guesses, hull)
 
     def _part_at(
-        self, image: Pyramid, match: Match | None, known: Sequence[MatchedObject], *, at_border: bool
+        self, image: Pyramid, match: Match | None, hull: Array, known: Sequence[MatchedObject], *, at_border: bool
     ) -> MatchedObject | None:
-        if not match or not self.model.is_same_part(match):
+        if not match or not self.model.is_same_part(match) or self._is_too_long(match, hull):
             return None
         match = self.model.exact_match(image, match)
         outline = as_pairs(image.to_pixels(match.at.place(self.model.outline)))
@@ -183,6 +184,10 @@ class Pattern:
             detail = "The part is the mirror image of the pattern. It may lie on its other side."
             return MatchedObject(outline, fault=Fault(Reason.NO_PART, detail))
         return MatchedObject(outline, match)
+
+    def _is_too_long(self, match: Match, hull: Array) -> bool:
+        """The sides of a longer bar fit the pattern, but its end would lie outside the region and not be inspected."""
+        return self.model.overhang(match, hull) > MAX_STRETCH * self.model.radius + 1.5 * self.cell_px
 
     def _is_mirrored(self, image: Pyramid, match: Match) -> bool:
         if not self.sides:
@@ -216,6 +221,8 @@ class Pattern:
     def _difference(self, image: Pyramid, hull: Array) -> str:
         match = self._match_of(image, self._in_image(image, hull))
         if match and match.share >= MIN_SHARE:
+            if self._is_too_long(match, self._in_image(image, hull)):
+                return "The object's size differs from the pattern's. It goes on past one end."
             return f"The object's size differs from the pattern's by {max(map(abs, match.at.stretch)):.0%}."
         found = f"It has {match.share:.0%} of the pattern's outline, but needs {MIN_SHARE:.0%}." if match else ""
         return f"The object does not look like the pattern. {found}".strip()
