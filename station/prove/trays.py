@@ -47,7 +47,8 @@ def make_known_trays() -> tuple[KnownTray, ...]:
 
 def _defects_of_trays(nests: int) -> Iterator[list[str | None]]:
     """Some trays are good, and one has only a part for rework. Each of the others has two different defects."""
-    yield from [[None] * nests] * _GOOD_TRAYS
+    for _ in range(_GOOD_TRAYS):
+        yield [None] * nests
     yield [TRAY.reworked[0], *[None] * (nests - 1)]
     random, kinds = np.random.default_rng(0), TRAY.defects
     for n in range(_BAD_TRAYS):

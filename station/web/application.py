@@ -78,8 +78,8 @@ def _set_up_templates(app: Flask) -> None:
     templates.trim_blocks = templates.lstrip_blocks = True
     for each in (filters.local_time, filters.time_of_day, filters.duration, printable):
         app.add_template_filter(each)
-    for each in (filters.verdict_detail, filters.short_cause):
-        app.add_template_filter(each)
+    app.add_template_filter(filters.verdict_detail)
+    app.add_template_filter(filters.short_cause)
     app.add_template_filter(format_percent, "percent")
     templates.globals.update(
         _=language._,

@@ -157,7 +157,7 @@ def _one(context: StationContext, condition: str, *values: object) -> StoredPart
     return stored_part_from_row(row) if row else None
 
 
-def stored_part_from_row(row: sqlite3.Row) -> StoredPart:
+def stored_part_from_row(row: sqlite3.Row | Mapping[str, Any]) -> StoredPart:
     defects = tuple(_defect(**fields) for fields in json.loads(row["defects"]))
     verdict, reason = Verdict[row["verdict"].upper()], Reason[row["reason"].upper()]
     decision = Decision.from_text(row["decision"]) if row["decision"] else None

@@ -151,6 +151,7 @@ def _plan(
     if request.beside and not task.good_parts_only:
         raise InputError("--beside improves an anomaly model, so it cannot be used with another --task")
     options: dict[str, Any] = (record.options if record else {}) | request.options
+    options["improves"] = present.loaded_recipe.version
     if task != model.manifest.task:
         options.pop("network", None)
     backbone = record.backbone if record else Backbone()
@@ -166,7 +167,7 @@ def _plan(
         beside=request.beside,
         folders=folders,
         start_from=model if goes_on else None,
-        **options | {"improves": present.loaded_recipe.version},
+        **options,
     )
 
 

@@ -64,7 +64,7 @@ class TrainingRecord:
 
 def label_fingerprints(samples: Sequence[Sample]) -> dict[str, str]:
     """A hash of each image's labels, by the hash of its pixels."""
-    labels = defaultdict(set)
+    labels = defaultdict[str, set[str]](set)
     for sample in samples:
         marks = (f"{mark.kind} {list(map(int, mark.box))} {mark.area}" for mark in sample.marks)
         labels[sample.full_digest].update((sample.label, *marks))

@@ -41,7 +41,8 @@ class GreyLevels:
         lowest, highest = _quantiles(counts, _STRAY_SHARE, 1 - _STRAY_SHARE)
         if lowest == highest:
             return None
-        is_bright = cv2.threshold(samples, _middle_level(counts, (lowest + highest) // 2), 255, cv2.THRESH_BINARY)[1]
+        middle = _middle_level(counts, (lowest + highest) // 2)
+        is_bright: Array = cv2.threshold(samples, middle, 255, cv2.THRESH_BINARY)[1]
         (dark, dark_range), (bright, bright_range) = (_level(samples, mask) for mask in (~is_bright, is_bright))
         border = np.concatenate([is_bright[0], is_bright[-1], is_bright[:, 0], is_bright[:, -1]])
         white = counts[WHITE:].sum() / cv2.countNonZero(is_bright)

@@ -143,7 +143,7 @@ class CheckedPicture:
     @cached_property
     def _edges(self) -> EdgeProfiles | None:
         around = tuple(slice(max(0, side.start - _EDGE_MARGIN_PX), side.stop + _EDGE_MARGIN_PX) for side in self._box)
-        return self._levels and EdgeProfiles.of(as_8_bit(as_grey(self.frame[around])), self._levels)
+        return EdgeProfiles.of(as_8_bit(as_grey(self.frame[around])), self._levels) if self._levels else None
 
 
 def surface_readings(quality: ImageQuality) -> list[Reading]:

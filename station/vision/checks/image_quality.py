@@ -49,9 +49,9 @@ def measure_quality(image: Array) -> ImageQuality:
 
 def sharpness_of_part(image: Array, levels: GreyLevels) -> float:
     """The sharpness of the part and its outline alone. A plain ground has no detail, however sharp the picture is."""
-    side = cv2.CMP_LT if levels.has_bright_ground else cv2.CMP_GT
-    half = cv2.pyrDown(image)
-    part = cv2.dilate(cv2.compare(half, (levels.dark + levels.bright) / 2, side), np.ones((3, 3), np.uint8))
+    half, middle = cv2.pyrDown(image), (levels.dark + levels.bright) / 2
+    is_part: Array = half < math.ceil(middle) if levels.has_bright_ground else half > math.floor(middle)
+    part = cv2.dilate(is_part.view(np.uint8), np.ones((3, 3), np.uint8))
     return _sharpness(_detail(half, part), _NOISE_GAIN * pixel_noise(image), levels.bright)
 
 

@@ -175,4 +175,4 @@ class RegionImage:
 def _filled(image: Array, mask: Array, colour: Sequence[float]) -> Array:
     filled = image.copy()
     cv2.subtract(filled, filled, filled, mask)
-    return cv2.add(filled, tuple(map(int, colour)), filled, mask)  # type: ignore[call-overload, no-any-return]
+    return cv2.add(filled, tuple(map(int, colour)), filled, mask)

@@ -29,7 +29,7 @@ def corrected_points(region: InspectedRegion, points: Array) -> Array:
     to_frame, calibration = region.region_image.to_frame, region.calibration
     pairs: Array = cv2.transform(as_pairs(points)[None], to_frame[:2])
     # Beyond the frame, a turned region only repeats the frame's last pixels.
-    if cv2.countNonZero(cv2.inRange(pairs, (0, 0), region.frame_size)) < points.size:  # type: ignore[call-overload]
+    if cv2.countNonZero(cv2.inRange(pairs, (0, 0), region.frame_size)) < points.size:
         raise NotMeasurable("it reaches outside the frame")
     if calibration and calibration.mm_per_pixel:
         aspect = math.sqrt(calibration.mm_per_pixel[0] / calibration.mm_per_pixel[1])
