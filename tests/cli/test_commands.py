@@ -73,7 +73,7 @@ def test_a_new_station_passes_its_check_and_a_broken_one_lists_every_problem(tmp
 def test_bench_times_every_stage():
     (report,) = json_lines(station("bench", "--parts", 4, "--json"))
     stages = {"grab", "queue", "region", "gates", "network", "decode", "rules", "appearance"}
-    stages |= {"record_and_plc", "trigger_to_plc"}
+    stages |= {"tools", "record_and_plc", "trigger_to_plc"}
     assert report["stages_ms"].keys() == stages
     assert all(times["p50"] > 0 for times in report["stages_ms"].values())
 

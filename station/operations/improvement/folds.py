@@ -7,7 +7,7 @@ from dataclasses import replace
 from station.datasets import Sample
 from station.datasets.parts import split_by_part
 from station.datasets.scores import part_key
-from station.domain import OperationError
+from station.domain import InputError
 from station.quality.evaluation import model_candidates
 from station.vision.models import ModelFiles
 
@@ -44,8 +44,7 @@ def require_parts_to_compare(model: ModelFiles, samples: Sequence[Sample], marke
     lacks_good = good < _LEAST_GOOD_IMAGES and any(sample.good for sample in samples)
     lacks_defective = good == len(unseen) and not all(sample.good for sample in usual)
     if lacks_good or lacks_defective or not unseen:
-        raise OperationError(
-            "nothing_to_compare",
+        raise InputError(
             "A new model cannot be compared with the present one. That takes parts which the present model has not "
             f"seen, and which are not marked. There are only {good:,} good and {len(unseen) - good:,} defective images "
             "of such parts. Capture and sort some new parts, and give the capture with --add.",

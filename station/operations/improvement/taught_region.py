@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from station.domain import OperationError
+from station.domain import InputError
 from station.recipe import LoadedRecipe, Region, View
 from station.vision.models import ModelFiles
 
@@ -27,12 +27,10 @@ class TaughtRegion:
             if (region.anomaly if beside else region.model)
         }
         if not taught:
-            raise OperationError("no_model", f"No region of recipe {loaded_recipe.name} has {kind}. Use station teach.")
+            raise InputError(f"No region of recipe {loaded_recipe.name} has {kind}. Use station teach.")
         chosen = [(view, region) for title, (view, region) in taught.items() if name in (None, title, region.name)]
         if not chosen or any(region != chosen[0][1] for _, region in chosen):
-            raise OperationError(
-                "which_region", f"Say with --region which region to improve. These have {kind}: {', '.join(taught)}"
-            )
+            raise InputError(f"Say with --region which region to improve. These have {kind}: {', '.join(taught)}")
         return cls(loaded_recipe, [view.name for view, _ in chosen], chosen[0][1].name, beside)
 
     @property

@@ -8,7 +8,7 @@ from station.config import StationContext
 from station.datasets import Sample
 from station.datasets.parts import assign_parts
 from station.datasets.reading import ImageFolder, enclosing_capture, join_folders, read_labelled_folder
-from station.domain import OperationError
+from station.domain import InputError
 from station.operations.improvement.taught_region import TaughtRegion
 from station.operations.parts import update_marked_folder
 from station.store.images import part_and_view, view_tag
@@ -36,10 +36,9 @@ def folders_to_read(
     for path in remove:
         if not folders.pop(path.resolve(), None):
             known = ", ".join(str(folder.path) for folder in recorded) or "none"
-            raise OperationError("no_such_folder", f"--remove {path}: the training set's folders are: {known}")
+            raise InputError(f"--remove {path}: the training set's folders are: {known}")
     if missing := [path for path in folders if not path.is_dir()]:
-        raise OperationError(
-            "no_such_folder",
+        raise InputError(
             *(
                 f'The model was taught from {path}, which is missing. Put it back, or give --remove "{path}". If the '
                 "folder has moved, also give its new place with --add."
@@ -52,8 +51,7 @@ def folders_to_read(
             path, folder.unlabelled or earlier.unlabelled, folder.part_pattern or earlier.part_pattern
         )
     if not folders:
-        raise OperationError(
-            "no_training_set",
+        raise InputError(
             "Station does not know from which images the present model was taught. Give their folder with --add. "
             "Station then remembers it.",
         )
@@ -82,7 +80,7 @@ def _read(folder: ImageFolder, other_views: set[str], notes: list[str], progress
     progress.tell(f"Reading {folder.path}")
     labelled = read_labelled_folder(folder.path, unlabelled=folder.unlabelled)
     if labelled.question and not labelled.problems:
-        raise OperationError("unlabelled", f'{labelled.question}. Give it together with --add "{folder.path}"')
+        raise InputError(f'{labelled.question}. Give it together with --add "{folder.path}"')
     labelled.require_clean()
     parts = assign_parts(labelled.samples, pattern=folder.part_pattern)
     notes += [f"{folder.path.name}: {note}" for note in (*labelled.notes, *parts.notes)]

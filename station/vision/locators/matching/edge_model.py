@@ -123,8 +123,9 @@ class EdgeModel:
     def overhang(self, match: Match, hull: Array) -> float:
         """By how many pixels the object goes on past an end of the outline at which no edge was found."""
         unseen, beyond = match.unseen, [0.0]
+        edges = self.outer_edges + self.thread_edges if self.thread_edges else self.outer_edges
         for direction in _DIRECTIONS if len(unseen) else ():
-            along = (self.outer_edges.points / direction).real
+            along = (edges.points / direction).real
             near_end = along.max() - _END_SHARE * np.ptp(along)
             if np.count_nonzero((unseen / direction).real > near_end) > np.count_nonzero(along > near_end) / 2:
                 beyond.append((match.at.unplace(hull) / direction).real.max() - along.max())

@@ -17,6 +17,7 @@ _MIN_SLENDERNESS = 2
 _FLANK = 0.35
 """The sine of the angle by which a flank slopes against the axis."""
 _FLANK_SHARE = 0.12
+_FLAT_TIP, _TIP_SHARE = 0.95, 0.01
 _MIN_THREAD_SLICES = 10
 
 
@@ -56,5 +57,7 @@ class ScrewThread:
         return np.asarray((along >= self.start) & (along <= self.end))
 
     def is_flank(self, edges: EdgePoints) -> Array:
-        """The flanks would pull the pattern along the screw until the crests agree."""
-        return np.asarray(self.holds(edges) & (np.abs((edges.normals / self.axis).real) > _FLANK))
+        """The flanks would pull the pattern along the screw until the crests agree. A flat tip is no flank."""
+        along, slopes = (edges.points / self.axis).real, np.abs((edges.normals / self.axis).real)
+        at_end = np.minimum(along - along.min(), along.max() - along) < _TIP_SHARE * np.ptp(along)
+        return np.asarray(self.holds(edges) & (slopes > _FLANK) & ~(at_end & (slopes > _FLAT_TIP)))
