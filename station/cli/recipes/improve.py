@@ -57,8 +57,8 @@ def improve(
         Option(min=20, max=10**6, help="The number of training steps for each model.", show_default=_REMEMBERED),
     ] = None,
     backbone: Annotated[
-        Path | None,
-        Option(exists=True, dir_okay=False, help="A file of pretrained weights, for a PC that has no internet."),
+        list[Path] | None,
+        Option(exists=True, dir_okay=False, help="Each file of pretrained weights, for a PC that has no internet."),
     ] = None,
     even_if_worse: Annotated[
         bool, Option("--even-if-worse", help="Save the new model in the recipe even if it is worse.")
@@ -84,7 +84,7 @@ def improve(
         add=[ImageFolder(_folder_or_capture(context, path), unlabelled, part_pattern) for path in add or ()],
         remove=[_folder_or_capture(context, path) for path in remove or ()],
         task=task,
-        backbone=backbone,
+        backbone=tuple(backbone or ()),
         options={key: value for key, value in options.items() if value is not None},
         even_if_worse=even_if_worse,
     )

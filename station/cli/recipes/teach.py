@@ -34,9 +34,25 @@ def teach(
         ),
     ] = None,
     network: Annotated[
-        str,
-        Option(help="Station's compact network, or a published one: mm-net, mask-rcnn, resnet-et, fcos, dense-unet."),
-    ] = "compact",
+        str | None,
+        Option(
+            help="Use compact for the fastest model, or a published one: mm-net, mask-rcnn, resnet-et, fcos, dense-unet.",
+            show_default="the most accurate that fits the time",
+        ),
+    ] = None,
+    budget_ms: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=60_000,
+            help="The time for inspecting one part. Give it if the parts follow each other faster than the deadline.",
+            show_default="the recipe's deadline_ms, or 500",
+        ),
+    ] = None,
+    patches: Annotated[
+        int | None,
+        Option(min=36, max=1600, help="The size of the feature model.", show_default="as large as the time allows"),
+    ] = None,
     depth: Annotated[
         Literal[18, 50, 101] | None, Option(help="The number of layers in a published network's ResNet.")
     ] = None,
@@ -65,10 +81,10 @@ def teach(
     ] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="The random seed. The same seed gives the same model.")] = 0,
     backbone: Annotated[
-        Path | None,
-        Option(exists=True, dir_okay=False, help="A file of ImageNet weights, for a PC that has no internet."),
+        list[Path] | None,
+        Option(exists=True, dir_okay=False, help="Each file of pretrained weights, for a PC that has no internet."),
     ] = None,
-    pretrained: Annotated[bool, Option(help="Start from ImageNet weights, which are downloaded once.")] = True,
+    pretrained: Annotated[bool, Option(help="Start from pretrained weights, which are downloaded once.")] = True,
     device: Annotated[Device, Option(help="The runtime in which the trained model is checked and measured.")] = "cpu",
     json: JsonOption = False,
 ) -> None:
@@ -81,7 +97,12 @@ def teach(
 
     if beside and (not recipe or (task and not trainable_task(task).good_parts_only)):
         raise InputError("--beside trains an anomaly model for an existing recipe. Give --recipe, and no other --task")
-    if slim and (not recipe or beside or task or network != "compact" or scale or not (check_folds or hold_out)):
+    if patches and (network or slim or steps or batch):
+        raise InputError(
+            "--patches is for the feature model. It cannot be used with --network, --slim, --steps or --batch"
+        )
+    published = None if network == "compact" else network
+    if slim and (not recipe or beside or task or published or scale or not (check_folds or hold_out)):
         raise InputError(
             "--slim copies the model of --recipe, and checks the copy on held-out parts. "
             "It cannot be used with --task, --network, --scale, --beside or --check-folds 0"
@@ -94,8 +115,8 @@ def teach(
     from station.training.proposal import ProposedRecipe
 
     chosen = trainable_task("anomaly") if beside else trainable_task(task) if task else None
-    if network != "compact":
-        chosen = published_network(network, chosen, for_resnet=bool(depth or backbone)).task
+    if published:
+        chosen = published_network(published, chosen, for_resnet=bool(depth or backbone)).task
     elif depth:
         raise InputError("--depth is for a published network's ResNet. Name the network with --network")
     start = find_recipe(recipe) if recipe else None
@@ -116,8 +137,10 @@ def teach(
         name=name or folder.resolve().name + ("-anomaly" if beside else "-slim" if slim else ""),
         out=out,
         task=slim_of.manifest.task if slim_of else chosen or trainable_task(labelled.task),
-        backbone=Backbone(pretrained, backbone, depth),
-        network=None if network == "compact" else network,
+        backbone=Backbone(pretrained, tuple(backbone or ()), depth),
+        network=published,
+        budget_ms=budget_ms,
+        patches=0 if network else patches,
         inference=InferenceConfig(device=device),
         steps=steps,
         batch=batch,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from station.domain import Array
@@ -69,7 +69,7 @@ def fit_anomaly(
     backbone: Backbone,
     seed: int,
     tiles: Tiles,
-) -> list[nn.Module]:
+) -> list[AnomalyNetwork]:
     """Fit a model to each subset of the images. The subsets share an image's features, which depend on it alone."""
     keys = [zlib.crc32(image.tobytes(), seed % 2**32) for image in images]
     with torch.random.fork_rng(devices=[]), torch.no_grad():
@@ -81,7 +81,7 @@ def fit_anomaly(
         def extract(index: int, copies: int) -> _GoodImageFeatures:
             return _extract(features, images[index], tiles, copies, np.random.default_rng(keys[index]))
 
-        models: list[nn.Module] = []
+        models = []
         for subset in subsets:
             torch.manual_seed(seed)
             chosen = _spread_over_parts(sorted(subset, key=keys.__getitem__), images, parts, tiles)
@@ -103,19 +103,19 @@ def _spread_over_parts(
     chosen: list[int] = []
     pixels = count = 0
     for index in sorted(indices, key=turns.__getitem__):
-        pixels, count = pixels + min(_area(images[index]), _MAX_PIXELS), count + len(_cut(images[index], tiles))
+        pixels, count = pixels + min(_area(images[index]), _MAX_PIXELS), count + len(tiles_of(images[index], tiles))
         if len(chosen) >= ENSEMBLE_SIZE and (pixels >= _FIT_PIXELS or count > _FIT_TILES):
             break
         chosen.append(index)
     return chosen
 
 
-def _cut(image: Array, tiles: Tiles) -> list[Array]:
+def tiles_of(image: Array, tiles: Tiles) -> list[Array]:
     """What the model will be shown on the line."""
     return [tile.image for tile in cut_tiles(image, anomaly_input(), tiles)]
 
 
-def _tensor(image: Array) -> Tensor:
+def as_batch(image: Array) -> Tensor:
     return torch.tensor(channels_first(image))[None]
 
 
@@ -126,15 +126,15 @@ def _area(image: Array) -> int:
 def _extract(
     features: FeatureExtractor, image: Array, tiles: Tiles, copies: int, rng: np.random.Generator
 ) -> _GoodImageFeatures:
-    shown = _cut(image, tiles)
+    shown = tiles_of(image, tiles)
     most = max(_HARD_CELLS, _MAX_PIXELS // CELL**2 // len(shown))
-    cells = [_subsample(features.cells(_tensor(tile)).flatten(0, 2), most, rng).half() for tile in shown]
+    cells = [_subsample(features.cells(as_batch(tile)).flatten(0, 2), most, rng).half() for tile in shown]
     defects = [
         defect
         for _ in range(copies)
         for defect in _synthetic_defect_cells(features, shown[rng.integers(len(shown))], rng)
     ]
-    overviews = [features.overview(_tensor(tile)) for tile in shown]
+    overviews = [features.overview(as_batch(tile)) for tile in shown]
     return _GoodImageFeatures(image, torch.cat(cells), torch.cat(overviews), torch.stack(defects))
 
 
@@ -151,7 +151,7 @@ def _synthetic_defect_cells(features: FeatureExtractor, tile: Array, rng: np.ran
     """Some cells of each defect on one copy. Of a large tile, only a window and its surroundings are looked at."""
     if _area(tile) <= _MAX_PIXELS:
         painted, places = draw_synthetic_defects(tile, CELL, rng)
-        cells = features.cells(_tensor(painted))[0]
+        cells = features.cells(as_batch(painted))[0]
     else:
         # The window often lies at a border, and is aligned with the network's coarsest cells.
         last = np.maximum(np.subtract(tile.shape[:2], _WINDOW), 0)
@@ -159,7 +159,7 @@ def _synthetic_defect_cells(features: FeatureExtractor, tile: Array, rng: np.ran
         end, before = np.where(start + 2 * CELL > last, tile.shape[:2], start + _WINDOW), start.clip(max=_SURROUNDINGS)
         around = tile[_span(start - before, end + _SURROUNDINGS)].copy()
         around[_span(before, before + end - start)], places = draw_synthetic_defects(tile[_span(start, end)], CELL, rng)
-        cells = features.cells(_tensor(around), brightness(_tensor(tile).float()))[0]
+        cells = features.cells(as_batch(around), brightness(as_batch(tile).float()))[0]
         cells = cells[_span(before // CELL, (before + end - start) // CELL)]
     defective = cells.flatten(0, 1)
     return [defective[rng.choice(place, _DEFECT_CELLS, replace=len(place) < _DEFECT_CELLS)] for place in places]
@@ -201,15 +201,15 @@ def _classifier_maps(
     features: FeatureExtractor, classifier: CellClassifier, good: _GoodImageFeatures, tiles: Tiles
 ) -> Tensor:
     """The classifier's map of each tile. A large image's features were not all kept, so they are computed again."""
-    shown = _cut(good.image, tiles)
+    shown = tiles_of(good.image, tiles)
     rows, columns = (side // CELL for side in shown[0].shape[:2])
     if len(good.cells) == len(shown) * rows * columns:
         return torch.as_tensor(classifier(good.cells.float().view(len(shown), rows, columns, -1)))
-    return torch.cat([classifier(features.cells(_tensor(tile))) for tile in shown])
+    return torch.cat([classifier(features.cells(as_batch(tile))) for tile in shown])
 
 
 def _scale(unseen_maps: Sequence[tuple[Tensor, Tensor]]) -> ScoreScale:
-    """Fit the scale of the scores. Normal ends two standard deviations above the mean of unseen images.
+    """Fit the scale of the scores to unseen images.
 
     A memory bank counts half as much as a classifier. A few images may agree by chance, so each spread has a minimum.
     """
@@ -217,7 +217,7 @@ def _scale(unseen_maps: Sequence[tuple[Tensor, Tensor]]) -> ScoreScale:
     weight = 0.5 * max(classified, _MIN_CLASSIFIER_SPREAD) / max(distances, _MIN_BANK_SPREAD)
     scores = torch.stack([combined_scores(*maps, weight).max() for maps in unseen_maps])
     typical, spread = float(scores.mean()), max(float(scores.std()), _MIN_CLASSIFIER_SPREAD)
-    return ScoreScale(weight, typical, typical + 2 * spread)
+    return ScoreScale(weight, typical, spread)
 
 
 def _fit_classifier(goods: Sequence[_GoodImageFeatures]) -> CellClassifier:

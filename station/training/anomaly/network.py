@@ -10,6 +10,8 @@ from torch.nn import functional
 from station.training.networks.blocks import brightness
 
 CELL = 8
+EDGE_OF_NORMAL = 2
+"""In standard deviations above a typical good image."""
 _OVERVIEW = (256, 256)
 _BORDER_REACHES = (1, 3, 10)
 _MAX_SAMPLES, _MAX_EXAMPLES, _SKETCH_CHANNELS = 20_000, 800, 48
@@ -149,15 +151,26 @@ def combined_scores(classified: Tensor, distances: Tensor, weight: float) -> Ten
 
 @dataclass(frozen=True)
 class ScoreScale:
-    """The weight of the memory banks, and the combined scores of a typical good image and at the edge of normal."""
+    """The weight of the memory banks, and the mean and the standard deviation of good images' combined scores."""
 
     weight: float
     typical: float
-    edge: float
+    spread: float
 
 
-class AnomalyNetwork(nn.Module):
-    """Gives each cell of an image (1, channels, height, width) a score from 0 to 1, where 0.5 is the edge of normal."""
+class FittedNetwork(nn.Module):
+    """A network that is fitted to frozen features. It takes one image at a time."""
+
+
+def as_score(deviations: Tensor) -> Tensor:
+    """From standard deviations above a typical good image to a score from 0 to 1, where 0.5 is the edge of normal."""
+    excess = deviations / EDGE_OF_NORMAL - 1
+    # A sigmoid would round all gross defects to 1.
+    return 0.5 + 0.5 * excess / (1 + excess.abs())
+
+
+class AnomalyNetwork(FittedNetwork):
+    """Gives each cell of an image (1, channels, height, width) a score from 0 to 1."""
 
     def __init__(
         self,
@@ -171,10 +184,10 @@ class AnomalyNetwork(nn.Module):
         self.classifiers, self.banks = nn.ModuleList(classifiers), nn.ModuleList(banks)
 
     def forward(self, image: Tensor) -> Tensor:
+        return as_score(self.deviations(image))
+
+    def deviations(self, image: Tensor) -> Tensor:
         cells, overview = self.features.cells(image), self.features.overview(image)
         classified = torch.stack([classifier(cells) for classifier in self.classifiers]).mean(0)
         distances = torch.stack([bank(overview) for bank in self.banks]).mean(0)
-        scale = self.scale
-        excess = (combined_scores(classified, distances, scale.weight) - scale.edge) / (scale.edge - scale.typical)
-        # A sigmoid would round all gross defects to 1.
-        return 0.5 + 0.5 * excess / (1 + excess.abs())
+        return (combined_scores(classified, distances, self.scale.weight) - self.scale.typical) / self.scale.spread

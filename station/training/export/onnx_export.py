@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from statistics import median
 
 import numpy as np
 import torch
-from onnx import TensorProto, helper, load_from_string
+from onnx import GraphProto, TensorProto, helper, load_from_string, numpy_helper
 from torch import nn
 
 from station.config import InferenceConfig, write_yaml
@@ -27,6 +28,7 @@ from station.domain import (
 )
 from station.inspection import OfflineRecipe, PartImages, reinspect
 from station.recipe import LoadedRecipe
+from station.training.anomaly.network import FittedNetwork
 from station.training.data.example import channels_first, training_pixels
 from station.training.data.layouts import layout_of_input
 from station.vision.models import MANIFEST_FILE, MODEL_FILE, OWN_AUTHOR, Manifest, make_reference, reference_pattern
@@ -39,6 +41,7 @@ _MAPS = ("image", "defect", "classes", "heat")
 _LISTS = ("boxes", "scores", "labels", "masks")
 _SCORE_TOLERANCE = 1e-3
 _ROUNDING = 1e-5
+_LARGE_TENSOR = 100_000
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class TorchRunner:
 
 def export_model(module: nn.Module, unsealed: Manifest, folder: Path) -> None:
     """Write the ONNX file, and a manifest whose reference output is PyTorch's own."""
-    onnx = _onnx(module.eval(), unsealed)
+    onnx = as_onnx(module, unsealed)
     reference = make_reference(TorchRunner.of(module, unsealed), unsealed)
     sealed = unsealed.model_copy(update={"sha256": hashlib.sha256(onnx).hexdigest(), "reference": reference})
     write_yaml(folder / MANIFEST_FILE, {"format": 1, **sealed.model_dump(mode="json", exclude_unset=True)})
@@ -82,18 +85,17 @@ def require_device(inference: InferenceConfig) -> None:
     open_session(model.SerializeToString(), inference)
 
 
-def _onnx(module: nn.Module, manifest: Manifest) -> bytes:
+def as_onnx(module: nn.Module, manifest: Manifest) -> bytes:
     names = manifest.task.outputs
     axes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in _MAPS} | {name: {1: "found"} for name in _LISTS}
-    # The network that is fitted to good parts takes one image at a time.
-    if manifest.task.fixed_output_shapes and not manifest.task.good_parts_only:
+    if manifest.task.fixed_output_shapes and not isinstance(module, FittedNetwork):
         axes = {name: {0: "batch", **axes.get(name, {})} for name in ("image", *names)}
     pattern = reference_pattern(*manifest.input.size or _TRACED_SIZE)
     runner, file = TorchRunner.of(module, manifest), io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         # The newer exporter writes this machine's source paths into the file.
         torch.onnx.export(
-            module,
+            module.eval(),
             (runner.feed(pattern),),
             file,  # type: ignore[arg-type]
             dynamo=False,
@@ -102,11 +104,21 @@ def _onnx(module: nn.Module, manifest: Manifest) -> bytes:
             output_names=list(names),
             dynamic_axes={name: axes[name] for name in ("image", *names) if name in axes},
         )
-    if not runner.layout.deep:
-        return file.getvalue()
     model = load_from_string(file.getvalue())
-    helper.set_model_props(model, {"author": OWN_AUTHOR})
+    _store_in_16_bits(model.graph)
+    if runner.layout.deep:
+        helper.set_model_props(model, {"author": OWN_AUTHOR})
     return bytes(model.SerializeToString())
+
+
+def _store_in_16_bits(graph: GraphProto) -> None:
+    """Halve the size of each large tensor that loses nothing by it. The runtime converts it back when it loads."""
+    for tensor in graph.initializer:
+        if tensor.data_type == TensorProto.FLOAT and math.prod(tensor.dims) >= _LARGE_TENSOR:
+            values, name = numpy_helper.to_array(tensor), tensor.name
+            if np.array_equal(values, halved := values.astype(np.float16)):
+                tensor.CopyFrom(numpy_helper.from_array(halved, f"{name}.half"))
+                graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=TensorProto.FLOAT))
 
 
 def require_parity(

@@ -47,7 +47,7 @@ class ImprovementRequest:
     add: Sequence[ImageFolder] = ()
     remove: Sequence[Path] = ()
     task: str | None = None
-    backbone: Path | None = None
+    backbone: tuple[Path, ...] = ()
     options: dict[str, int | float | str] = field(default_factory=dict)
     even_if_worse: bool = False
 
@@ -150,13 +150,14 @@ def _plan(
     task = trainable_task(request.task or model.manifest.task.name)
     if request.beside and not task.good_parts_only:
         raise InputError("--beside improves an anomaly model, so it cannot be used with another --task")
-    options: dict[str, Any] = (record.options if record else {}) | request.options
+    # The new model keeps the present one's method and size, so it takes the same time on the line.
+    options: dict[str, Any] = {"patches": 0} | (record.options if record else {}) | request.options
     options["improves"] = present.loaded_recipe.version
     if task != model.manifest.task:
         options.pop("network", None)
     backbone = record.backbone if record else Backbone()
     if request.backbone:
-        backbone = replace(backbone, pretrained=True, file=request.backbone)
+        backbone = replace(backbone, pretrained=True, files=request.backbone)
     goes_on = task == model.manifest.task and read_training_digests(model.onnx.parent) and can_train_further(model)
     return TrainingPlan(
         name=next(name for name in _model_names(present) if OutputPaths(name, out).is_unused),

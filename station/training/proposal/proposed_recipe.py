@@ -33,7 +33,7 @@ from station.vision.checks import SeenPicture, limits_around
 from station.vision.locators import PatternLocator
 from station.vision.models import MANIFEST_FILE, Manifest, ModelFiles
 
-_DEADLINE_FACTOR = 2
+_DEADLINE_FACTOR, _FULLEST_DEADLINE = 2, 0.8
 _DEFAULT_RECIPE = {
     "number": 100,
     "views": [{"name": "top", "camera": "main", "exposure_us": 1000, "regions": [{"name": "part", "model": "new"}]}],
@@ -126,11 +126,16 @@ class ProposedRecipe:
         ]
         return self._with(model=name, threshold=move(self.region.threshold), rules=rules)
 
-    def with_time_for(self, region_ms: float) -> "ProposedRecipe":
-        """Extend the deadline if the new model cannot keep it, because every part would be rejected as late."""
-        needed = min(MAX_DEADLINE_MS, 100 * math.ceil(_DEADLINE_FACTOR * region_ms * len(self.places) / 100))
-        if needed <= max(100, self.recipe.deadline_ms):
+    def with_time_for(self, region_ms: float, budget_ms: int | None = None) -> "ProposedRecipe":
+        """Extend the deadline if the new model cannot keep it, because every part would be rejected as late.
+
+        The new deadline is the user's budget, if the model keeps that.
+        """
+        part_ms = region_ms * len(self.places)
+        if part_ms <= _FULLEST_DEADLINE * self.recipe.deadline_ms:
             return self
+        fits_budget = budget_ms and part_ms <= _FULLEST_DEADLINE * budget_ms
+        needed = budget_ms if fits_budget else min(MAX_DEADLINE_MS, 100 * math.ceil(_DEADLINE_FACTOR * part_ms / 100))
         return self._from_data({**self._as_data(), "deadline_ms": needed})
 
     def single_region(self, files: ModelFiles) -> LoadedRecipe:

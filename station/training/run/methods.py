@@ -2,20 +2,24 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import nn
 
 from station.datasets import means_defective
 from station.domain import GREY_8_BIT, InputError, PixelLayout
 from station.system import ProgressListener
-from station.training.anomaly.fitting import anomaly_input, fit_anomaly
+from station.training.anomaly.fitting import anomaly_input, fit_anomaly, tiles_of
 from station.training.anomaly.suspects import with_suspects
 from station.training.batches.whole_regions import needs_montages
 from station.training.data.example import TrainingExample
 from station.training.data.layouts import input_for_layout
 from station.training.data.training_set import TrainingSet
+from station.training.features.fitting import fit_feature_models
+from station.training.features.sizing import grid_for
+from station.training.features.transformer import DINOV2
 from station.training.networks.backbone import MOBILENET
 from station.training.networks.network import TrainableNetwork
 from station.training.optimise.slim.loading import load_compact_network, load_for_training
@@ -29,11 +33,12 @@ from station.vision.models import MAX_CLASSES, Manifest
 
 @dataclass(frozen=True)
 class TrainedNetworks:
-    """One trained network for each split, the method in words, and timm's name for any pretrained weights."""
+    """One trained network for each split, the method in words, timm's names for any pretrained weights, and notes."""
 
     modules: Sequence[nn.Module]
     method: str
-    pretrained_name: str | None
+    pretrained_names: Sequence[str]
+    notes: Sequence[str] = ()
 
 
 def manifest_for(plan: TrainingPlan, training_set: TrainingSet, layout: PixelLayout = GREY_8_BIT) -> Manifest:
@@ -56,7 +61,7 @@ def manifest_for(plan: TrainingPlan, training_set: TrainingSet, layout: PixelLay
         )
     if plan.start_from:
         spec = plan.start_from.manifest.input
-    elif task.good_parts_only:
+    elif task.good_parts_only or plan.patches:
         spec = anomaly_input(plan.scale)
     elif plan.scale:
         spec = plan.network_type.input_at(examples, plan.scale)
@@ -78,13 +83,19 @@ def train_networks(
 ) -> TrainedNetworks:
     """Train one network for each split. `tiles` says how the line will cut a large region."""
     examples, members = list(training_set.examples.values()), [split.members for split in splits]
-    backbone = replace(plan.backbone, channels=3 if manifest.input.needs_colour else 1)
+    backbone = plan.backbone.for_input(manifest.input)
+    if plan.patches:
+        grid = grid_for(plan.patches, np.median([tiles_of(each.image, tiles)[0].shape[:2] for each in examples], 0))
+        kinds = () if plan.task.good_parts_only else manifest.defect_classes
+        models, trial = fit_feature_models(examples, members, kinds, grid, backbone, plan.seed, tiles, progress)
+        method = f"feature model with {grid.columns}x{grid.rows} patches for each tile, seed {plan.seed}"
+        return TrainedNetworks(models, method, (DINOV2, MOBILENET), [trial.as_text()] if trial else ())
     if plan.task.good_parts_only:
         progress.begin("Fitting", 1)
         images, parts = [example.image for example in examples], [example.part for example in examples]
         modules = fit_anomaly(images, parts, members, backbone, plan.seed, tiles)
         progress.advance()
-        return TrainedNetworks(modules, f"a model of good parts' features, seed {plan.seed}", MOBILENET)
+        return TrainedNetworks(modules, f"compact anomaly model, seed {plan.seed}", (MOBILENET,))
 
     kind, on_gpu = plan.network_type, training_device().type == "cuda"
     steps, batch = plan.steps or kind.steps_for(examples), plan.batch or (kind.batch if on_gpu else kind.cpu_batch)
@@ -110,7 +121,8 @@ def train_networks(
             progress.tell("Saved progress that is damaged, or is for other images or settings, is not used.")
         train_in_parallel(trainers, progress, parallel=not kind.large)
         method = f"{network.description}, {steps:,} steps of {batch} images, seed {plan.seed}"
-        return TrainedNetworks([trainer.result() for trainer in trainers], method, network.pretrained_name)
+        weights = (network.pretrained_name,) if network.pretrained_name else ()
+        return TrainedNetworks([trainer.result() for trainer in trainers], method, weights)
     except torch.OutOfMemoryError as error:
         raise InputError("the GPU has too little memory for this. Give a smaller --batch or --scale") from error
 

@@ -107,6 +107,7 @@ def _starting_weights(result: TrainingResult) -> str:
     if original:
         name, digest = escape_markdown(original.onnx.parent.name), original.manifest.sha256[:16]
         return f"model {name} (SHA-256 {digest}), whose card gives its data and licences"
-    if not (backbone.pretrained and (weights := result.networks.pretrained_name)):
+    if not (backbone.pretrained and (names := result.networks.pretrained_names)):
         return "random weights"
-    return escape_markdown(backbone.file.name) if backbone.file else f"timm's `{weights}` ({licence_of(weights)})"
+    files = escape_markdown(", ".join(file.name for file in backbone.files))
+    return files or " and ".join(f"timm's `{name}` ({licence_of(name)})" for name in names)

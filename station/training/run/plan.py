@@ -8,7 +8,7 @@ from station.config import InferenceConfig
 from station.datasets import FOLDS_FOLDER, Sample, write_training_digests
 from station.datasets.parts import require_fold, split_by_part
 from station.datasets.reading import ImageFolder
-from station.datasets.scores import FALSE_REJECT_RATE
+from station.datasets.scores import ESCAPE_RATE, FALSE_REJECT_RATE
 from station.domain import InputError
 from station.quality.evaluation import ModelCandidate
 from station.training.anomaly.fitting import ENSEMBLE_SIZE
@@ -32,6 +32,9 @@ class TrainingPlan(OutputPaths):
     `network` names a published network. The network chooses `steps`, `batch` and `scale` if they are None. `inference`
     says where the exported files are checked. `slim_of` is the model of which to make a slim copy.
 
+    `patches` is the size of the feature model, or 0 for a trained network. If it is None, the time decides: `budget_ms`
+    for one part, or else the recipe's deadline.
+
     `folders` are where the images came from. `start_from` is a compact model from whose weights the training starts.
     `improves` is the version of the recipe that `station improve` will edit. No new recipe is then written.
     """
@@ -40,19 +43,26 @@ class TrainingPlan(OutputPaths):
     backbone: Backbone
     network: str | None = None
     inference: InferenceConfig = field(default_factory=InferenceConfig)
+    budget_ms: int | None = None
+    patches: int | None = None
     steps: int | None = None
     batch: int | None = None
     scale: float | None = None
     seed: int = 0
     check_folds: int = 4
     hold_out: str | None = None
-    escape_rate: float = 0.05
+    escape_rate: float = ESCAPE_RATE
     false_reject_rate: float = FALSE_REJECT_RATE
     beside: bool = False
     slim_of: ModelFiles | None = None
     folders: Sequence[ImageFolder] = ()
     improves: str = ""
     start_from: ModelFiles | None = None
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the model takes long for each image, so that the checks use fewer images."""
+        return bool(self.network or self.patches)
 
     @property
     def network_type(self) -> type[TrainableNetwork]:

@@ -38,7 +38,7 @@ class TrainingRecord:
             k: value for k, value in values.items() if type(value) in (int, float, str) and k not in _FOR_ONE_RUN
         }
         folders = tuple(replace(folder, path=_seen_from(plan.out, folder.path)) for folder in plan.folders)
-        backbone = replace(plan.backbone, file=plan.backbone.file and plan.backbone.file.resolve())
+        backbone = replace(plan.backbone, files=tuple(file.resolve() for file in plan.backbone.files))
         return cls(folders, options, backbone, thresholds, label_fingerprints(samples))
 
     @classmethod

@@ -30,6 +30,7 @@ from station.training.proposal.pixel_format import with_layout_of_images
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.training.proposal.rule_transfer import no_higher_than, threshold_notes, transfer_rules
 from station.training.run.appearance import add_appearance_checks
+from station.training.run.method_choice import with_method
 from station.training.run.methods import manifest_for, train_networks
 from station.training.run.model_card import TrainingResult, write_card_and_report
 from station.training.run.plan import TrainingPlan, choose_splits
@@ -64,7 +65,7 @@ class _TrainingRun:
     def __init__(
         self, samples: Sequence[Sample], proposal: ProposedRecipe, plan: TrainingPlan, progress: ProgressListener
     ) -> None:
-        self.samples, self.plan, self.progress = samples, plan, progress
+        self.samples, self.progress = samples, progress
         self.notes: list[str] = []
         keeps_picture = bool(plan.beside or plan.slim_of or plan.improves)
         proposal, colour_notes = with_layout_of_images(proposal, samples, keeps_model=keeps_picture)
@@ -86,13 +87,14 @@ class _TrainingRun:
             layout,
             with_sorted=not plan.network,
         )
-        self.manifest = manifest_for(plan, data, layout)
+        plan, method_notes = with_method(plan, data, proposal, layout, progress)
+        self.plan, self.manifest = plan, manifest_for(plan, data, layout)
         data.resize(self.manifest.input, plan.work_folder)
         self.rules = transfer_rules(proposal.view, proposal.region, self.manifest)
         self.proposal = proposal if plan.improves else proposal.with_image_checks(data.pictures, data.sizes)
         self.splits, fold_notes = choose_splits(plan, samples, data)
         self.unseen = [sample for sample in samples if any(sample in split.held_out for split in self.splits)]
-        self._note(*data.notes, *([] if original else shrinking_notes(self.manifest.input, data.sizes)))
+        self._note(*data.notes, *method_notes, *([] if original else shrinking_notes(self.manifest.input, data.sizes)))
         self._note(*([] if plan.beside else self.rules.notes), *fold_notes)
         if plan.slim_of:
             require_comparable(plan.task, self.unseen)
@@ -100,6 +102,7 @@ class _TrainingRun:
     def run(self, label_notes: Sequence[str]) -> TrainingResult:
         plan, proposal = self.plan, self.proposal
         trained = train_networks(plan, self.manifest, self.data, self.splits, proposal.region.tiles, self.progress)
+        self._note(*trained.notes)
         for split, module in zip(self.splits, trained.modules, strict=True):
             export_model(module, self.manifest, split.folder)
             split.write_digests(self.samples)
@@ -157,7 +160,7 @@ class _TrainingRun:
             self._note(*add_size_ratios(self._loaded_recipe(thresholds), folders, unseen, original, device))
         for n, module in enumerate(modules):
             own = [sample for sample in self.samples if sample in self.splits[n].held_out] or self.samples
-            some = own[:: 1 + len(own) * len(modules) // (_LARGE_PARITY_IMAGES if plan.network else _PARITY_IMAGES)]
+            some = own[:: 1 + len(own) * len(modules) // (_LARGE_PARITY_IMAGES if plan.is_large else _PARITY_IMAGES)]
             times.append(require_parity(module, self._loaded_recipe(thresholds, n), some, device))
             step()
         if not unseen:
@@ -185,8 +188,8 @@ class _TrainingRun:
         """Paint damage on good images. A slim copy that catches less of it than its original is refused."""
         plan = self.plan
         originals = [(self.proposal.single_region(plan.slim_of), plan.inference)] if plan.slim_of else []
-        # A published network may take seconds for an image.
-        repeats = 1 if plan.network else DAMAGE_REPEATS
+        # A published network may take seconds for an image, and a feature model most of the deadline.
+        repeats = 1 if plan.network else DAMAGE_REPEATS // 2 if plan.patches else DAMAGE_REPEATS
         tests = run_held_out_damage_tests(
             [*originals, (loaded_recipe, plan.inference)], samples, self.progress, repeats
         )
@@ -197,7 +200,7 @@ class _TrainingRun:
         return tests[-1]
 
     def _final_recipe(self, thresholds: Thresholds, region_ms: float) -> ProposedRecipe:
-        plan, final = self.plan, self.proposal.with_time_for(region_ms)
+        plan, final = self.plan, self.proposal.with_time_for(region_ms, self.plan.budget_ms)
         if (new := final.recipe.deadline_ms) != (old := self.proposal.recipe.deadline_ms):
             self._note(
                 f"A region takes {region_ms:,.0f} ms on this PC ({plan.inference.device}), so the new recipe's "

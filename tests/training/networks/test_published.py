@@ -130,7 +130,7 @@ def test_resnet_101_starts_as_the_resnet_50_of_the_file(tmp_path):
     save_file(shallow.state_dict(), tmp_path / "weights.safetensors")
     image = torch.rand(1, 1, 64, 64)
 
-    trunks = [Resnet(Backbone(file=tmp_path / "weights.safetensors"), depth).eval() for depth in (50, 101)]
+    trunks = [Resnet(Backbone(files=(tmp_path / "weights.safetensors",)), depth).eval() for depth in (50, 101)]
 
     assert torch.equal(trunks[0](image)[4], trunks[1](image)[4])
     assert torch.equal(trunks[1].stages[3][2].conv3.weight, shallow.layer4[2].conv3.weight)

@@ -205,8 +205,8 @@ def test_a_backbone_file_takes_the_place_of_the_download(tmp_path):
     save_file(weights, tmp_path / "model.safetensors")
     (tmp_path / "notes.safetensors").write_text("not weights")
 
-    loaded = backbone.Backbone(file=tmp_path / "model.safetensors").create()
+    loaded = backbone.Backbone(files=(tmp_path / "model.safetensors",)).create()
 
     np.testing.assert_allclose(loaded.conv_stem.weight.detach(), weights["conv_stem.weight"].sum(1, keepdim=True))
     with pytest.raises(InputError, match=r"notes\.safetensors: this is not the model\.safetensors of"):
-        backbone.Backbone(file=tmp_path / "notes.safetensors").create()
+        backbone.Backbone(files=(tmp_path / "notes.safetensors",)).create()

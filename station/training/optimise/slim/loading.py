@@ -68,7 +68,9 @@ def _load(files: ModelFiles) -> CompactNetwork:
     if isinstance(network, Classifier) and found and len(found[-1][0]) > 1:
         network.spots[-1] = nn.Conv2d(32, len(network.defects), 1)
     layers = _in_running_order(network)
-    refusal = _refusal(files, "This is a published network, or this version of station teach did not make it")
+    refusal = _refusal(
+        files, "Teach one with --network compact. This one is another network, or is from another program"
+    )
     if manifest.precision != "float32":
         raise _refusal(files, f"This is a copy in {manifest.precision}. Slim its original, and copy the result")
     if [layer.kernel_size for layer in layers] == [each[0].shape[2:] for each in found] and any(
