@@ -36,7 +36,7 @@ def teach(
     network: Annotated[
         str | None,
         Option(
-            help="Use compact for the fastest model, or a published one: mm-net, mask-rcnn, resnet-et, fcos, dense-unet.",
+            help="The fastest is compact. The published ones are mm-net, mask-rcnn, resnet-et, fcos, dense-unet.",
             show_default="the most accurate that fits the time",
         ),
     ] = None,

@@ -6,7 +6,7 @@ All scores in here count standard deviations above a typical good image.
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from station.training.anomaly.network import EDGE_OF_NORMAL, AnomalyNetwork, FittedNetwork, as_score

@@ -19,6 +19,7 @@ ANY_ANGLE = 0
 
 MIN_INSPECTED_SHARE = 0.05
 _SAME_CROP_PX = 2
+_FADE_SHARE = 0.025
 _CENTRED_SHARE = 0.05
 
 
@@ -162,11 +163,22 @@ class RegionImage:
 
     def blanked(self) -> Array:
         """The image with a plain ground and plain ignored areas, for a model that does not locate defects."""
-        image = self.with_plain_ground().image
+        image = self._with_faded_ground()
         if self.ignored:
             ignored = self.ignore_mask(self.size)
             image = _filled(image, ignored, cv2.mean(image, ignored ^ 1))
         return image
+
+    def _with_faded_ground(self) -> Array:
+        """The ground fades to its mean colour. A model would take a sharp step around the part for a defect."""
+        if not self.ground:
+            return self.image
+        is_ground, reach = self.ground_mask(self.size), round(_FADE_SHARE * max(self.size))
+        plain = _filled(self.image, is_ground, cv2.mean(self.image, is_ground))
+        kept = cv2.boxFilter((is_ground == 0).view(np.uint8), cv2.CV_32F, (2 * reach + 1,) * 2)
+        kept = np.minimum(2 * kept, 1)
+        kept = kept if self.image.ndim == 2 else kept[..., None]
+        return np.asarray(plain + (self.image.astype(np.float32) - plain) * kept + 0.5, self.image.dtype)
 
     def _stretched(self, size: tuple[int, int]) -> Array:
         return shift_and_scale(0, 0, self.size[0] / size[0], self.size[1] / size[1])
