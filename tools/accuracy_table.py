@@ -79,7 +79,7 @@ def measure(row: Row, data: Path, out: Path) -> dict:
 def as_text(result: dict) -> str:
     figures = result["figures"]
     shares = (f"{key} {figures[key]:.3f}" for key in ("auroc", "miou", "map50") if figures[key] is not None)
-    errors = ("{} {count} of {total}".format(key, **figures[key]["images"]) for key in ("escapes", "false_rejects"))
+    errors = ("{} {count} of {of}".format(key, **figures[key]) for key in ("escapes", "false_rejects"))
     return ", ".join([*shares, *errors, f"{result['minutes']:.1f} minutes", result["method"]])
 
 
