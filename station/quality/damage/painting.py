@@ -11,21 +11,25 @@ from station.recipe import Region
 from station.vision.geometry import RegionImage, box_within, shift_and_scale, transform_points, warp_image
 from station.vision.steps import cut_region
 
-_TRIES = 8
+_TRIES, _TRIES_BESIDE_GROUND = 8, 40
 _VISIBLE = 4
 """A change of this many grey levels."""
-_MOST_IGNORED = 0.1
+_MOST_IGNORED, _LARGE_ON_PART = 0.1, 0.05
 
 
 def paint_damage(frame: Array, region: Region, painter: Painter, rng: Generator) -> Array | None:
     """A copy of the frame. None if the damage found no place where it shows and is inspected."""
     region_image = at_frame_scale(frame, region)
-    ignored = region_image.excluded_mask(region_image.size) > 0 if region_image.has_excluded else None
-    for _ in range(_TRIES):
+    ignored, on_part = region_image.ignore_mask(region_image.size) > 0, region_image.ground_mask(region_image.size) == 0
+    large = _LARGE_ON_PART * np.count_nonzero(on_part)
+    for _ in range(_TRIES_BESIDE_GROUND if region_image.ground else _TRIES):
         painted = _painted(region_image.image, painter, rng)
         change = np.atleast_3d(as_8_bit(cv2.absdiff(painted, region_image.image))).max(2)
         shown = change >= _VISIBLE
-        if shown.any() and (ignored is None or ignored[shown].mean() <= _MOST_IGNORED):
+        if not shown.any() or ignored[shown].mean() > _MOST_IGNORED:
+            continue
+        # Large damage does not fit on a thin part, so it may reach on to the ground.
+        if np.count_nonzero(on_part[shown]) >= min(large, (1 - _MOST_IGNORED) * np.count_nonzero(shown)):
             return _pasted(
                 frame, painted, cv2.morphologyEx(change, cv2.MORPH_CLOSE, np.ones((5, 5))), region_image.to_frame
             )

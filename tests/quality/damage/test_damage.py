@@ -118,9 +118,7 @@ def test_a_shipped_recipe_accepts_good_parts_and_no_gross_damage(file):
         judge(frames).verdict == Verdict.ACCEPT for frames in parts
     )
     (test,) = run_damage_test(loaded_recipe, [GoodPart(frames.copy, [judge]) for frames in parts], NoProgress(), 1)
-    # Damage that falls on the ground around a part with a pattern does not count as painted.
-    least_painted = len(GROSS_DAMAGE) // 2 if loaded_recipe.step_files else len(GROSS_DAMAGE)
-    assert test.total.caught == test.total.painted >= least_painted
+    assert test.total.caught == test.total.painted >= len(GROSS_DAMAGE)
     assert test.smallest and (file.stem != "valve-spool" or test.smallest.diameter_mm < 1)
 
 
