@@ -3,6 +3,7 @@
 All scores in here count standard deviations above a typical good image.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -62,7 +63,7 @@ class FeatureNetwork(FittedNetwork):
 
     def with_compact(self, patch_scores: Tensor, image: Tensor) -> Tensor:
         compact, weight = self.compact.deviations(image).clamp(min=LOWEST), self.compact_weight
-        return (self.as_map(patch_scores[:, None], compact) + weight * compact) / (1 + weight**2) ** 0.5
+        return (self.as_map(patch_scores[:, None], compact) + weight * compact) / math.hypot(1, weight)
 
     def as_map(self, values: Tensor, like: Tensor) -> Tensor:
         """From (patches, channels) to maps of the same size as `like`."""

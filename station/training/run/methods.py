@@ -85,7 +85,8 @@ def train_networks(
     examples, members = list(training_set.examples.values()), [split.members for split in splits]
     backbone = plan.backbone.for_input(manifest.input)
     if plan.patches:
-        grid = grid_for(plan.patches, np.median([tiles_of(each.image, tiles)[0].shape[:2] for each in examples], 0))
+        shape = np.median([tiles_of(each.image, tiles)[0].shape[:2] for each in examples], 0)
+        grid = grid_for(plan.patches, shape.tolist())
         kinds = () if plan.task.good_parts_only else manifest.defect_classes
         models, trial = fit_feature_models(examples, members, kinds, grid, backbone, plan.seed, tiles, progress)
         method = f"feature model with {grid.columns}x{grid.rows} patches for each tile, seed {plan.seed}"
