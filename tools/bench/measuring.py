@@ -200,7 +200,7 @@ def screws(rng: np.random.Generator, count: int) -> None:
     each = np.array(list(changes.values()))
     print(f"The length of {len(files)} real screws, each also turned to {angles} angles: largest less smallest value")
     print(f"  median {np.nanmedian(each):.3f}%  worst {np.nanmax(each):.3f}%  not measured {np.isnan(each).sum()}")
-    print("  0.1% or more:", {name: round(float(change), 2) for name, change in changes.items() if not change < 0.1})
+    print(f"  under 0.1%: {np.less(each, 0.1).sum()}, and the worst is {max(changes, key=changes.__getitem__)}")
 
 
 def codes(rng: np.random.Generator, count: int) -> None:

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -17,6 +18,12 @@ _MIN_CONTRAST_PERCENT = 6
 _SECOND_OBJECT_SHARE = 0.05
 _MAX_OBJECTS = 2000
 _MIN_SHARE_FOUND = 0.8
+_SHARP_SHARE = 0.6
+"""An edge has this share of its step in the middle half of its profile. A shadow fades evenly, and so has less."""
+_STEEP, _DEEP = 0.05, 1.0
+"""The slope for each pixel and the difference from the ground that no shadow has, as shares of the mean difference."""
+_FINE_SEARCH = (1, 8)
+"""How far outside and inside of the sharp edges' outer border their middle may lie."""
 _BINS = 32
 _TAPERED_FILL, _LONG = 0.75, 1.2
 _END_DEPTH_PX, _MIN_END_POINTS = 0.6, 6
@@ -29,27 +36,65 @@ def find_outline(region: InspectedRegion) -> Array:
     stride = max(1, min(math.ceil(math.sqrt(width * height / _COARSE_PIXELS)), min(width, height) // 32))
     size = width // stride, height // stride
     coarse = image if stride == 1 else cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
-    contour = _only_contour(_part_mask(coarse))
+    differences = _differences(coarse, ground := _ground_level(coarse))
+    contour = _only_contour(_part_mask(differences))
+    scale = np.array([width / size[0], height / size[1]])
+    points, found, sharp = _edges_near(image, contour, scale, (stride + 3, stride + 3), first=True)
+    if np.count_nonzero(sharp) < _MIN_SHARE_FOUND * len(sharp) or _touches_border(contour, size):
+        if _touches_border(contour := _without_shadow(image, ground, contour, scale), (width, height)):
+            raise NotMeasurable("the part touches the edge of the region")
+        # The first edge may be a ripple in the shadow, so the strongest counts.
+        points, found, _ = _edges_near(image, contour, np.ones(2), _FINE_SEARCH, first=False)
+        points = points[found]  # The others lie in the shadow.
+    if region.overlay:
+        region.overlay.add("found", as_pairs(points))
+    if np.count_nonzero(found) < _MIN_SHARE_FOUND * len(found):
+        raise NotMeasurable("the part has no clear outline")
+    return corrected_points(region, points)
+
+
+def _edges_near(
+    image: Array, contour: Array, scale: Array, reach: tuple[int, int], *, first: bool
+) -> tuple[Array, Array, Array]:
+    """Points on the edge near a coarse contour, which of them were found, and which are sharper than a shadow."""
     count = len(contour)
     # The corners of the hull decide the length, so none of them may fall between two points.
     chosen = np.zeros(count, bool)
     corners: Array = cv2.convexHull(contour, returnPoints=False)
     chosen[:: math.ceil(count / _POINTS)] = chosen[corners[:, 0]] = True
     numbers = np.flatnonzero(chosen)
-    around = ((contour[:, 0] + 0.5) * (width / size[0], height / size[1])).view(np.complex128)[:, 0]
+    around = ((contour[:, 0] + 0.5) * scale).view(np.complex128)[:, 0]
     tangents = around.take(numbers + 3, mode="wrap") - around.take(numbers - 3, mode="wrap")
     # OpenCV traces an outer contour anticlockwise in the image.
     inwards = -1j * tangents / np.maximum(np.abs(tangents), 1e-6)
-    reach = stride + 3
-    profiles = Profiles.along(image, around[numbers] - reach * inwards, inwards, 2 * reach, first=True)
-    found = profiles.found & (profiles.steps_across(4) > smallest_contrast(image, _MIN_CONTRAST_PERCENT))
+    profiles = Profiles.along(image, around[numbers] - reach[0] * inwards, inwards, sum(reach), first=first)
+    steps = profiles.steps_across(4)
+    found = profiles.found & (steps > smallest_contrast(image, _MIN_CONTRAST_PERCENT))
+    sharp = found & (steps > _SHARP_SHARE * profiles.steps_across(9))
     # Where the edge is too soft to place, the coarse point stays, so that no piece of the part is left out.
-    points = np.where(found, profiles.points, around[numbers])
-    if region.overlay:
-        region.overlay.add("found", as_pairs(points))
-    if np.count_nonzero(found) < _MIN_SHARE_FOUND * len(found):
+    return np.where(found, profiles.points, around[numbers]), found, sharp
+
+
+def _without_shadow(image: Array, ground: Sequence[float], contour: Array, scale: Array) -> Array:
+    """The contour of what sharp edges enclose, inside a coarse contour that also holds the part's shadow."""
+    corners = ((contour + 0.5) * scale).astype(np.int32)
+    room = 4 + math.ceil(2 * scale.max())
+    left, top, width, height = cv2.boundingRect(corners)
+    corner = np.maximum(0, (left - room, top - room))
+    window = image[corner[1] : top + height + room, corner[0] : left + width + room]
+    differences = cv2.GaussianBlur(_differences(window, ground), (5, 5), 1)
+    near = cv2.fillPoly(np.zeros_like(differences), [corners - corner], (1,))
+    contrast = cv2.mean(differences, near)[0]
+    cv2.polylines(near, [corners - corner], True, (1,), room)
+    slopes = cv2.magnitude(cv2.Sobel(differences, cv2.CV_32F, 1, 0), cv2.Sobel(differences, cv2.CV_32F, 0, 1))
+    part = ((slopes > 8 * _STEEP * contrast) | (differences > _DEEP * contrast)).view(np.uint8) & near
+    part = cv2.morphologyEx(part, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    if not (contours := cv2.findContours(part, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=corner.tolist())[0]):
         raise NotMeasurable("the part has no clear outline")
-    return corrected_points(region, points)
+    largest, *others = sorted(contours, key=cv2.contourArea, reverse=True)
+    if others and cv2.contourArea(others[0]) > _SECOND_OBJECT_SHARE * cv2.contourArea(largest):
+        raise NotMeasurable("there is more than one object")
+    return largest
 
 
 def enclosed_area(outline: Array) -> float:
@@ -85,21 +130,28 @@ def _end(along: Array, across: Array) -> float:
     return min(farthest, float((terms @ weights).max())) if solved else farthest
 
 
-def _part_mask(image: Array) -> Array:
-    """The pixels that differ from the ground, whether they are brighter, darker or of another colour."""
+def _ground_level(image: Array) -> list[float]:
     border = np.concatenate([image[0, ::4], image[-1, ::4], image[::4, 0], image[::4, -1]]).reshape(
         -1, image[0, 0].size
     )
-    ground = [middle(channel) for channel in border.T]
+    return [middle(channel) for channel in border.T]
+
+
+def _differences(image: Array, ground: Sequence[float]) -> Array:
+    """How much each pixel differs from the ground, whether it is brighter, darker or of another colour."""
     differences = cv2.absdiff(image, (*ground, 0, 0, 0)[:4])  # type: ignore[call-overload]
     if differences.ndim == 3:
         blue, green, red = cv2.split(differences)
         differences = cv2.max(cv2.max(blue, green), red)
     if differences.dtype != np.uint8:
         differences = cv2.convertScaleAbs(differences, alpha=255 / max(1, cv2.minMaxLoc(differences)[1]))
+    return np.asarray(differences)
+
+
+def _part_mask(differences: Array) -> Array:
     sample = (
         cv2.resize(differences, None, fx=0.34, fy=0.34, interpolation=cv2.INTER_NEAREST)
-        if min(image.shape[:2]) > 64
+        if min(differences.shape) > 64
         else differences
     )
     return np.asarray(cv2.threshold(differences, _threshold(sample), 1, cv2.THRESH_BINARY)[1])
@@ -120,6 +172,11 @@ def _threshold(differences: Array) -> float:
     return level
 
 
+def _touches_border(contour: Array, size: tuple[int, int]) -> bool:
+    left, top, width, height = cv2.boundingRect(contour)
+    return min(left, top) == 0 or left + width == size[0] or top + height == size[1]
+
+
 def _only_contour(mask: Array) -> Array:
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     if not 0 < len(contours) <= _MAX_OBJECTS:
@@ -128,9 +185,6 @@ def _only_contour(mask: Array) -> Array:
     contour = contours[areas.index(largest := max(areas))]
     if largest < 16:
         raise NotMeasurable("no part stands out from the ground")
-    left, top, width, height = cv2.boundingRect(contour)
-    if min(left, top) == 0 or left + width == mask.shape[1] or top + height == mask.shape[0]:
-        raise NotMeasurable("the part touches the edge of the region")
     if sum(area > _SECOND_OBJECT_SHARE * largest for area in areas) > 1:
         raise NotMeasurable("there is more than one object")
     return contour
