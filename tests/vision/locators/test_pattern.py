@@ -1,7 +1,9 @@
 """The locator `pattern`, on rendered parts whose true place is known."""
 
 import cmath
+import os
 from functools import cache
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,7 +14,7 @@ from station.vision.geometry import RegionImage, transform_points
 from station.vision.locators import PatternLocator
 from station.vision.steps import ClaheStep, StepFile
 from tools.bench.exact_parts import TestCamera, box, disc, polygon
-from tools.bench.locating import PARTS, outcome, paints, pose_errors, taught
+from tools.bench.locating import PARTS, head_direction, outcome, paints, pose_errors, taught
 
 SIZE, PART, GROUND = (320, 300), 170, 40
 BRACKET = PARTS["L bracket"][0]
@@ -126,3 +128,13 @@ def test_a_picture_that_cannot_be_a_pattern_is_refused_with_its_name():
             taught(image)
     with pytest.raises(InputError, match=r"notes\.png is not a picture"):
         PatternLocator(step="pattern", image=StepFile.holding("notes.png", b"text")).prepare()
+
+
+@pytest.mark.slow
+def test_all_real_screws_are_aligned_head_first():
+    if not (files := sorted(Path(os.environ.get("STATION_TEST_DATA", "unset")).glob("screw/*/*.jpg"))):
+        pytest.skip("STATION_TEST_DATA does not name a folder that holds screw")
+    images = [cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) for file in files]
+    locator = taught(images[0])
+    turns = [head_direction(image) / complex(*locator.apply(RegionImage(image)).to_frame[:2, 0]) for image in images]
+    assert max(abs(cmath.phase(turn / turns[0])) for turn in turns) < 0.05

@@ -138,3 +138,11 @@ def test_the_lens_correction_equals_its_polynomial():
     points, distortion = np.random.default_rng(0).uniform(0, 480, (50, 2)), calibration.distortion
     expected = distortion_terms(points, 640, 480) @ np.array([distortion.x, distortion.y]).T
     assert calibration.undistort(points) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_soft_shadow_does_not_count_as_a_piece_of_the_part():
+    camera = TestCamera((240, 200))
+    light = cv2.GaussianBlur(camera.take(200, [(box(12 + 12j, 120, 60), 110)]), (0, 0), 9)
+    covered = camera.take(0, [(box(0, 120, 60), 255)]) / 255
+    image = np.rint(light + (50.0 - light) * covered).astype(np.uint8)
+    assert value_of(LENGTH, region_of(image)) == pytest.approx(120, abs=0.7)
