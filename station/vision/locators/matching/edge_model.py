@@ -126,6 +126,8 @@ class EdgeModel:
         edges = self.outer_edges + self.thread_edges if self.thread_edges else self.outer_edges
         for direction in _DIRECTIONS if len(unseen) else ():
             along = (edges.points / direction).real
+            if _LONG * np.ptp(along) < np.ptp((edges.points / direction).imag):
+                continue  # A long side is so much of the outline that the match fails without it.
             near_end = along.max() - _END_SHARE * np.ptp(along)
             if np.count_nonzero((unseen / direction).real > near_end) > np.count_nonzero(along > near_end) / 2:
                 beyond.append((match.at.unplace(hull) / direction).real.max() - along.max())
