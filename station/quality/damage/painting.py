@@ -1,5 +1,7 @@
 """Painting damage into a frame, within one of its regions."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +13,7 @@ from station.recipe import Region
 from station.vision.geometry import RegionImage, box_within, shift_and_scale, transform_points, warp_image
 from station.vision.steps import cut_region
 
-_TRIES, _TRIES_BESIDE_GROUND = 8, 40
+_TRIES = 8
 _VISIBLE = 4
 """A change of this many grey levels."""
 _MOST_IGNORED, _LARGE_ON_PART = 0.1, 0.05
@@ -22,8 +24,7 @@ def paint_damage(frame: Array, region: Region, painter: Painter, rng: Generator)
     region_image = at_frame_scale(frame, region)
     ignored, on_part = region_image.ignore_mask(region_image.size) > 0, region_image.ground_mask(region_image.size) == 0
     large = _LARGE_ON_PART * np.count_nonzero(on_part)
-    for _ in range(_TRIES_BESIDE_GROUND if region_image.ground else _TRIES):
-        painted = _painted(region_image.image, painter, rng)
+    for painted in _tries(region_image.image, on_part, painter, rng):
         change = np.atleast_3d(as_8_bit(cv2.absdiff(painted, region_image.image))).max(2)
         shown = change >= _VISIBLE
         if not shown.any() or ignored[shown].mean() > _MOST_IGNORED:
@@ -45,6 +46,14 @@ def at_frame_scale(frame: Array, region: Region) -> RegionImage:
     return region_image.moved(
         warp_image(frame, region_image.to_frame @ to_here, (width, height), cv2.INTER_LINEAR), to_here
     )
+
+
+def _tries(image: Array, on_part: Array, painter: Painter, rng: Generator) -> Iterator[Array]:
+    """Painters look for a bright place, which may be the ground. So the later tries hide the ground from them."""
+    yield from (_painted(image, painter, rng) for _ in range(_TRIES))
+    if not on_part.all():
+        shown = on_part if image.ndim == 2 else on_part[..., None]
+        yield from (np.where(shown, _painted(image * shown, painter, rng), image) for _ in range(_TRIES))
 
 
 def _painted(image: Array, painter: Painter, rng: Generator) -> Array:

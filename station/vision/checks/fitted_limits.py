@@ -20,6 +20,7 @@ _MARGINS = {
     "max_edge_shift": (0.15, 1.2, 2),
 }
 """For each limit: what is added to the worst value, the factor for that value, and the decimals."""
+_FEW_PICTURES, _FEW_PICTURES_MARGIN = 12, 0.18
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,9 @@ def _wanted_limits(seen: Sequence[SeenPicture], kind: PictureKind) -> dict[str, 
     usual = {key: median(values[key] for values in pictures) for key in ("min_brightness", "min_contrast")}
     pictures = [values for values in pictures if all(values[key] >= usual[key] / 4 for key in usual)] or pictures
     worst = {key: (min if key.startswith("min") else max)(each[key] for each in pictures) for key in pictures[0]}
+    if "min_sharpness" in worst:
+        # The sharpness depends on each part's surface, and a few parts do not show how smooth that can be.
+        worst["min_sharpness"] *= 1 - _FEW_PICTURES_MARGIN * min(1, _FEW_PICTURES / len(pictures))
     margins = ((key, *margin) for key, margin in _MARGINS.items() if key in worst)
     return {key: round(float(more + factor * worst[key]), decimals) for key, more, factor, decimals in margins}
 
