@@ -58,7 +58,11 @@ def improve(
     ] = None,
     backbone: Annotated[
         list[Path] | None,
-        Option(exists=True, dir_okay=False, help="Each file of pretrained weights, for a PC that has no internet."),
+        Option(
+            exists=True,
+            dir_okay=False,
+            help="A file of pretrained weights, for a PC with no internet. Repeat it for each file.",
+        ),
     ] = None,
     even_if_worse: Annotated[
         bool, Option("--even-if-worse", help="Save the new model in the recipe even if it is worse.")

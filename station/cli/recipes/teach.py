@@ -82,7 +82,11 @@ def teach(
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="The random seed. The same seed gives the same model.")] = 0,
     backbone: Annotated[
         list[Path] | None,
-        Option(exists=True, dir_okay=False, help="Each file of pretrained weights, for a PC that has no internet."),
+        Option(
+            exists=True,
+            dir_okay=False,
+            help="A file of pretrained weights, for a PC with no internet. Repeat it for each file.",
+        ),
     ] = None,
     pretrained: Annotated[bool, Option(help="Start from pretrained weights, which are downloaded once.")] = True,
     device: Annotated[Device, Option(help="The runtime in which the trained model is checked and measured.")] = "cpu",
@@ -97,9 +101,9 @@ def teach(
 
     if beside and (not recipe or (task and not trainable_task(task).good_parts_only)):
         raise InputError("--beside trains an anomaly model for an existing recipe. Give --recipe, and no other --task")
-    if patches and (network or slim or steps or batch):
+    if patches and (network or slim or not pretrained):
         raise InputError(
-            "--patches is for the feature model. It cannot be used with --network, --slim, --steps or --batch"
+            "--patches is for the feature model. It cannot be used with --network, --slim or --no-pretrained"
         )
     published = None if network == "compact" else network
     if slim and (not recipe or beside or task or published or scale or not (check_folds or hold_out)):

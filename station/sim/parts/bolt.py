@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from station.domain import Array
-from station.sim.parts.placement import Placement, rounded_box
+from station.sim.parts.placement import PartPlacement, rounded_box
 from station.sim.parts.renderer import PartTruth, RenderedView, Renderer, deserved_verdict
 from station.sim.parts.texture import bell, blur, defect_mask, grain, with_sensor_noise
 from station.vision import GOOD
@@ -82,7 +82,7 @@ def render_bolt(seed: int, defect: str | None = None) -> RenderedView:
     good = _good_bolt(rng)
     bolt = _with_defect(good, defect, np.random.default_rng([seed, 1 + DEFECTS.index(defect)])) if defect else good
     x, y = (rng.uniform(_REACH_PX, side - _REACH_PX - 1) for side in FRAME_SIZE)
-    placement = Placement(x, y, rng.uniform(0, 360), MM_PER_PIXEL)
+    placement = PartPlacement(x, y, rng.uniform(0, 360), MM_PER_PIXEL)
     area = np.s_[int(y) - _REACH_PX : int(y) + _REACH_PX, int(x) - _REACH_PX : int(x) + _REACH_PX]
 
     scene, covered = _backlight(rng), placement.coverage(bolt.outline, area)

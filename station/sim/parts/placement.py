@@ -16,7 +16,7 @@ _NEAR_EDGE_PX = 2
 
 
 @dataclass(frozen=True)
-class Placement:
+class PartPlacement:
     """Says where a part lies. `x` and `y` are its centre, where whole numbers are the centres of pixels."""
 
     x: float

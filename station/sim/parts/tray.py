@@ -13,7 +13,7 @@ import zxingcpp
 from numpy.random import Generator
 
 from station.domain import Array
-from station.sim.parts.placement import Placement, rounded_box
+from station.sim.parts.placement import PartPlacement, rounded_box
 from station.sim.parts.renderer import PartTruth, RenderedView, Renderer, deserved_verdict
 from station.sim.parts.texture import blur, defect_mask, grain, mottle, ramp, with_sensor_noise
 from station.vision import GOOD
@@ -57,7 +57,7 @@ def render_tray(seed: int, defects: Sequence[str | None] = (None,) * len(NESTS))
     damage, truth = np.zeros(shape, np.float32), []
     for number, ((x, y), defect) in enumerate(zip(NESTS, defects, strict=True), 1):
         area = np.s_[y - _NEST_REACH_PX[1] : y + _NEST_REACH_PX[1], x - _NEST_REACH_PX[0] : x + _NEST_REACH_PX[0]]
-        nest = Placement(x + right, y + down, 0, MM_PER_PIXEL)
+        nest = PartPlacement(x + right, y + down, 0, MM_PER_PIXEL)
         pocket = nest.coverage(partial(rounded_box, length=LENGTH + 3, width=WIDTH + 3, corner=3), area)
         scene[area] *= 1 - 0.35 * pocket[..., None]
         truth.append(_add_plate(scene[area], damage[area], area, nest, (seed, number), defect))
@@ -66,12 +66,19 @@ def render_tray(seed: int, defects: Sequence[str | None] = (None,) * len(NESTS))
 
 
 def _add_plate(
-    scene: Array, damage: Array, area: tuple[slice, slice], nest: Placement, seed: tuple[int, int], defect: str | None
+    scene: Array,
+    damage: Array,
+    area: tuple[slice, slice],
+    nest: PartPlacement,
+    seed: tuple[int, int],
+    defect: str | None,
 ) -> PartTruth:
     """Paints a plate into the pixels of its nest, in which it has some play. `seed` ends with the nest's number."""
     rng = np.random.default_rng(seed)
     marks = np.random.default_rng([*seed, 1 + DEFECTS.index(defect) if defect else 0])
-    placement = Placement(nest.x + rng.uniform(-6, 6), nest.y + rng.uniform(-6, 6), rng.uniform(-2, 2), MM_PER_PIXEL)
+    placement = PartPlacement(
+        nest.x + rng.uniform(-6, 6), nest.y + rng.uniform(-6, 6), rng.uniform(-2, 2), MM_PER_PIXEL
+    )
     plate = _Plate(HOLE_DIAMETER + rng.uniform(-0.04, 0.04))
     covered, verdict = placement.coverage(plate.outline, area), deserved_verdict(defect, REWORKED)
     if defect == "empty_nest":

@@ -25,11 +25,11 @@ from station.store.records.reading import last_record_id
 from station.store.records.records_file import RECORDS_MODE
 from station.store.records.schema import RECORDS_MIGRATIONS, find_clock_changes
 from station.store.repair.lost_sessions import add_lost_sessions
-from station.store.repair.salvage import Salvage
+from station.store.repair.salvage import RowSalvager
 from station.system import ProgressListener, stored_time
 
 ACTION_REPAIRED = "data.repaired"
-_RECORDS = Salvage(
+_RECORDS = RowSalvager(
     [RECORDS_MIGRATIONS], ("sessions", "parts", "gaps"), source="parts", derived=("part_classes", "plc_serials")
 )
 _RELEASE_TABLES = {"releases", "released_versions", "withdrawals", "failed_reviews"}
@@ -76,7 +76,7 @@ def repair_audit_database(
     context: StationContext, actor: Actor, damage: DamagedFile, progress: ProgressListener
 ) -> RepairResult:
     """Rebuilds the audit database. A new entry in its audit trail says what is lost."""
-    salvage = Salvage(
+    salvage = RowSalvager(
         AUDIT_TOPICS, ("audit", "marks", "known_bad_parts", "master_checks"), choose=_audit_table_if_entry
     )
     with temporary_database(damage.path, AUDIT_DATABASE_MODE) as temporary:

@@ -34,7 +34,7 @@ class _Column:
 
 
 @dataclass(frozen=True)
-class Salvage:
+class RowSalvager:
     """Copies the readable rows of one kind of database.
 
     The tables in `searched` are also searched page by page. That may find a deleted row, so list only tables where this

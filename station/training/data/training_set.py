@@ -1,6 +1,5 @@
 """Labelled images, cut by the recipe's own steps into what a network trains on."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -35,11 +34,6 @@ class TrainingSet:
     pictures: list[SeenPicture] = field(default_factory=list)
     sizes: list[tuple[int, int]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def most_parts(self) -> int:
-        """The largest number of examples from one frame."""
-        return max(Counter(sample.image for sample in self.examples).values(), default=1)
 
     def with_positions(self, samples: Sequence[Sample]) -> frozenset[Sample]:
         """These samples, and the copies that stand for the parts in their frames."""

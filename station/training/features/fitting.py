@@ -16,10 +16,10 @@ from station.system import ProgressListener
 from station.training.anomaly.fitting import ENSEMBLE_SIZE, as_batch, fit_anomaly, tiles_of
 from station.training.anomaly.network import AnomalyNetwork
 from station.training.data.example import TrainingExample
-from station.training.features.good_patches import ImagePatches, PatchBank, with_next_ranks
+from station.training.features.good_patches import ImagePatches, PatchBank, mean_with_next_highest
 from station.training.features.label_weight import LabelledImage, LabelTrial, fit_labels
-from station.training.features.missing_features import PlaceTemplate
-from station.training.features.network import FeatureNetwork, UsualPeak
+from station.training.features.network import FeatureNetwork, PeakStatistics
+from station.training.features.presence_template import PresenceTemplate
 from station.training.features.transformer import DINOV2, PatchGrid, PatchTransformer
 from station.training.networks.backbone import Backbone
 from station.vision import GOOD
@@ -122,10 +122,10 @@ def _fit_good_parts(
     distances_of = functools.cache(bank.distances_as_unseen)
     peaks = torch.stack(
         [
-            (torch.stack([*map(with_next_ranks, distances_of(good))]) * good.inspected).max()
+            (torch.stack([*map(mean_with_next_highest, distances_of(good))]) * good.inspected).max()
             for good in goods[:_CALIBRATION_IMAGES]
         ]
     )
     typical = float(peaks.median())
-    usual = UsualPeak(typical, max(float(peaks.std()), _MIN_SPREAD_SHARE * typical, 1e-3))
-    return FeatureNetwork(transformer, compact, bank, PlaceTemplate(goods, transformer.grid), usual), distances_of
+    usual = PeakStatistics(typical, max(float(peaks.std()), _MIN_SPREAD_SHARE * typical, 1e-3))
+    return FeatureNetwork(transformer, compact, bank, PresenceTemplate(goods, transformer.grid), usual), distances_of

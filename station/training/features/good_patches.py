@@ -102,7 +102,7 @@ def _with_rare_patches(points: Tensor, weights: Tensor) -> Tensor:
     return torch.cat(rounds)
 
 
-def with_next_ranks(scores: Tensor, ranks: int = _RANKS) -> Tensor:
+def mean_with_next_highest(scores: Tensor, ranks: int = _RANKS) -> Tensor:
     """Each score becomes the mean of itself and the next lower ones. One odd patch is common, but several are not."""
     ordered, order = scores.sort(descending=True)
     padded = torch.cat([ordered, ordered[-1:].expand(ranks - 1)])

@@ -10,7 +10,7 @@ from station.domain import Array
 from station.training.anomaly.fitting import ENSEMBLE_SIZE, as_batch
 from station.training.features.good_patches import ImagePatches
 from station.training.features.label_head import TOP_PATCHES, fit_head, fit_naming, head_input, head_scores, patches_at
-from station.training.features.network import LOWEST, FeatureClassifier, FeatureNetwork, LabelHead, UsualPeak
+from station.training.features.network import MIN_SCORE, FeatureClassifier, FeatureNetwork, LabelHead, PeakStatistics
 from station.vision import GOOD
 
 _WEIGHTS = (0.0, 0.5, 1.0, 2.0, 4.0)
@@ -38,8 +38,8 @@ class LabelTrial:
     def as_text(self) -> str:
         if not self.weight:
             return (
-                "The defective images did not make the model better on parts that it had not seen. So it finds defects "
-                "by their difference from good parts, and uses the labels only to name them and to set the thresholds."
+                "The defective images are too few, or did not make the model better on unseen parts. So it finds "
+                "defects by their difference from good parts. The labels only name them and set the thresholds."
             )
         return (
             f"While teaching, the defective images changed the AUROC from {self.without:.3f} with good parts alone "
@@ -61,8 +61,8 @@ def fit_labels(
     added = [torch.stack([*map(head.added_score, tiles)]) for tiles in by_head]
 
     compact = torch.tensor([max(base.compact.deviations(as_batch(t)).max() for t in each.tiles) for each in labelled])
-    # The compact network has seen the good images. Unseen ones score 0 on average.
-    compact = base.compact_weight * (compact - is_good * compact[is_good].mean()).clamp(min=LOWEST)
+    # The compact network has seen these good images and scores them too low, so their mean is shifted to 0.
+    compact = base.compact_weight * (compact - is_good * compact[is_good].mean()).clamp(min=MIN_SCORE)
     scores = {
         weight: compact + torch.stack([(own + weight * more).max() for own, more in zip(plain, added, strict=True)])
         for weight in _WEIGHTS
@@ -75,7 +75,9 @@ def fit_labels(
     tops = ((plain[n] + best * added[n]).flatten().topk(TOP_PATCHES).indices for n in bad)
     defects = torch.stack([patches_at(images[n], top).mean(0) for n, top in zip(bad, tops, strict=True)])
     kinds = torch.tensor([defect_classes.index(images[n].label) for n in bad])
-    classifier = FeatureClassifier(base, replace(head, weight=best), fit_naming(defects, kinds, len(defect_classes)))
+    classifier = FeatureClassifier(
+        base, replace(head, score_factor=best), fit_naming(defects, kinds, len(defect_classes))
+    )
     return classifier, LabelTrial(aurocs[0], aurocs[best], best)
 
 
@@ -91,7 +93,9 @@ def _fit_unseen(
     groups = [turns[image.part] for image in images]
     seen = [[n for n, own in enumerate(groups) if own != group] for group in range(ENSEMBLE_SIZE)]
     if any(is_good[own].all() or not is_good[own].any() for own in seen):
-        return LabelHead(torch.zeros(head_input(images[0].features).shape[-1]), UsualPeak(0, 1), 0), list(anomalies)
+        return LabelHead(torch.zeros(head_input(images[0].features).shape[-1]), PeakStatistics(0, 1), 0), list(
+            anomalies
+        )
     heads = [fit_head([images[n] for n in own], [anomalies[n] for n in own]) for own in seen]
 
     def peak(scores: Tensor) -> Tensor:
@@ -102,7 +106,7 @@ def _fit_unseen(
     levels = [torch.stack([peak(head_scores(images[n], anomalies[n], head)) for n in good]).median() for head in heads]
     scores = [head_scores(images[n], anomalies[n], heads[group]) - levels[group] for n, group in enumerate(groups)]
     level, peaks = torch.stack(levels).mean(), torch.stack([peak(scores[n]) for n in good])
-    usual = UsualPeak(float(level + peaks.median()), max(float(peaks.std()), _MIN_HEAD_SPREAD))
+    usual = PeakStatistics(float(level + peaks.median()), max(float(peaks.std()), _MIN_HEAD_SPREAD))
     return LabelHead(torch.stack(heads).mean(0), usual, 1), [each + level for each in scores]
 
 

@@ -11,19 +11,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from station.training.anomaly.network import EDGE_OF_NORMAL, AnomalyNetwork, FittedNetwork, as_score
-from station.training.features.good_patches import PatchBank, with_next_ranks
+from station.training.features.good_patches import PatchBank, mean_with_next_highest
 from station.training.features.label_head import PRIOR_WEIGHT, TOP_PATCHES, head_input
-from station.training.features.missing_features import PlaceTemplate
+from station.training.features.presence_template import PresenceTemplate
 from station.training.features.transformer import PatchTransformer
 
-LOWEST = -1.0
-"""No score counts for less, so that a part cannot make up for a defect by looking very usual in another way."""
+MIN_SCORE = -1.0
+"""A low score from one method must not cancel a high score from another."""
 _TEMPLATE_SLOPE = 8
 _LEAST_COMPACT_WEIGHT, _MOST_COMPACT_WEIGHT = 0.5, 2
 
 
 @dataclass(frozen=True)
-class UsualPeak:
+class PeakStatistics:
     """The usual highest value of a good image's map, and its standard deviation."""
 
     typical: float
@@ -45,8 +45,8 @@ class FeatureNetwork(FittedNetwork):
         transformer: PatchTransformer,
         compact: AnomalyNetwork,
         bank: PatchBank,
-        template: PlaceTemplate,
-        usual: UsualPeak,
+        template: PresenceTemplate,
+        usual: PeakStatistics,
     ) -> None:
         super().__init__()
         self.transformer, self.compact, self.bank, self.template = transformer, compact, bank, template
@@ -59,10 +59,10 @@ class FeatureNetwork(FittedNetwork):
 
     def patch_scores(self, features: Tensor, distances: Tensor) -> Tensor:
         missing = EDGE_OF_NORMAL + _TEMPLATE_SLOPE * (self.template(features) - 1)
-        return torch.maximum(self.usual.deviations(with_next_ranks(distances)), missing).clamp(min=LOWEST)
+        return torch.maximum(self.usual.deviations(mean_with_next_highest(distances)), missing).clamp(min=MIN_SCORE)
 
     def with_compact(self, patch_scores: Tensor, image: Tensor) -> Tensor:
-        compact, weight = self.compact.deviations(image).clamp(min=LOWEST), self.compact_weight
+        compact, weight = self.compact.deviations(image).clamp(min=MIN_SCORE), self.compact_weight
         return (self.as_map(patch_scores[:, None], compact) + weight * compact) / math.hypot(1, weight)
 
     def as_map(self, values: Tensor, like: Tensor) -> Tensor:
@@ -73,15 +73,15 @@ class FeatureNetwork(FittedNetwork):
 
 @dataclass(frozen=True)
 class LabelHead:
-    """What was learned from the labels. With a `weight` of 0, they did not help to find defects."""
+    """What was learned from the labels. With a `score_factor` of 0, they did not help to find defects."""
 
     weights: Tensor
-    usual: UsualPeak
-    weight: float
+    usual: PeakStatistics
+    score_factor: float
 
     def added_score(self, scores: Tensor) -> Tensor:
         """It is never negative, so the labels cannot hide a kind of defect that they did not show."""
-        return self.weight * self.usual.deviations(with_next_ranks(scores, TOP_PATCHES)).relu()
+        return self.score_factor * self.usual.deviations(mean_with_next_highest(scores, TOP_PATCHES)).relu()
 
 
 class FeatureClassifier(FittedNetwork):

@@ -54,7 +54,7 @@ def patches_within(
     if left_ms <= 0:
         return 0
     runner, useful = (
-        runner_of(_SameWork(backbone.create(DINOV2))),
+        runner_of(_TimingNetwork(backbone.create(DINOV2))),
         _MOST_ENLARGED**2 * math.prod(tile.shape[:2]) / PATCH**2,
     )
 
@@ -75,7 +75,7 @@ def _shortest_ms(runner: OnnxRunner, image: Array) -> float:
     return 1000 * min(times)
 
 
-class _SameWork(FittedNetwork):
+class _TimingNetwork(FittedNetwork):
     """Computes as much as the transformer and the patch bank do, but for any number of patches."""
 
     def __init__(self, pretrained: Any) -> None:

@@ -38,14 +38,14 @@ def in_16_bits(values: Tensor) -> Tensor:
 class PatchTransformer(nn.Module):
     """Takes one image of any size. Gives vectors of length 1, as (levels, patches, channels)."""
 
-    places: Tensor
+    position_embedding: Tensor
     extra_tokens: Tensor
 
     def __init__(self, pretrained: Any, grid: PatchGrid) -> None:
         super().__init__()
         self.grid, self.embedding, self.blocks = grid, pretrained.patch_embed.proj, copy.deepcopy(pretrained.blocks)
         places = resample_abs_pos_embed(pretrained.pos_embed, [grid.rows, grid.columns], num_prefix_tokens=0)
-        self.register_buffer("places", places.detach())
+        self.register_buffer("position_embedding", places.detach())
         self.register_buffer("extra_tokens", torch.cat([pretrained.cls_token, pretrained.reg_token], 1).detach())
         for weights in self.blocks.parameters():
             weights.data = in_16_bits(weights.data)
@@ -53,7 +53,7 @@ class PatchTransformer(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         patches = self.embedding(self._resized(image)).flatten(2).transpose(1, 2)
-        tokens, levels = torch.cat([self.extra_tokens, patches + self.places], 1), []
+        tokens, levels = torch.cat([self.extra_tokens, patches + self.position_embedding], 1), []
         for number, block in enumerate(self.blocks, 1):
             tokens = block(tokens)
             if number in LEVELS:

@@ -126,17 +126,26 @@ class ProposedRecipe:
         ]
         return self._with(model=name, threshold=move(self.region.threshold), rules=rules)
 
+    @property
+    def scan_ms(self) -> float | None:
+        """How much of the deadline the line scans take. None if an encoder decides that."""
+        scans = [view.line_scan for view in self.recipe.views if view.line_scan]
+        times = [1000 * scan.lines / scan.rate_hz for scan in scans if scan.rate_hz]
+        return sum(times) if len(times) == len(scans) else None
+
     def with_time_for(self, region_ms: float, budget_ms: int | None = None) -> "ProposedRecipe":
         """Extend the deadline if the new model cannot keep it, because every part would be rejected as late.
 
-        The new deadline is the user's budget, if the model keeps that.
+        `budget_ms` is the time after the scans for which the model's size was chosen, if the user gave one.
         """
-        part_ms = region_ms * len(self.places)
-        if part_ms <= _FULLEST_DEADLINE * self.recipe.deadline_ms:
+        deadline, scan_ms, part_ms = self.recipe.deadline_ms, self.scan_ms, region_ms * len(self.places)
+        if budget_ms:
+            deadline = max(deadline, math.ceil(budget_ms + (deadline if scan_ms is None else scan_ms)))
+        if part_ms > _FULLEST_DEADLINE * (deadline - (scan_ms or 0)):
+            deadline = 100 * math.ceil((_DEADLINE_FACTOR * part_ms + (scan_ms or 0)) / 100)
+        if deadline == self.recipe.deadline_ms:
             return self
-        fits_budget = budget_ms and part_ms <= _FULLEST_DEADLINE * budget_ms
-        needed = budget_ms if fits_budget else min(MAX_DEADLINE_MS, 100 * math.ceil(_DEADLINE_FACTOR * part_ms / 100))
-        return self._from_data({**self._as_data(), "deadline_ms": needed})
+        return self._from_data({**self._as_data(), "deadline_ms": min(MAX_DEADLINE_MS, deadline)})
 
     def single_region(self, files: ModelFiles) -> LoadedRecipe:
         """A recipe with only this region and this model, which is what training measures."""

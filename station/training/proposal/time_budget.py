@@ -7,22 +7,21 @@ _SHARE_FOR_MODELS = 0.62
 """The rest is for the camera, the steps, the tools and the record, and for moments in which the PC is slower."""
 
 
-def model_budget_ms(proposal: ProposedRecipe, part_ms: float | None, loose_parts: int, *, beside: bool) -> float | None:
+def model_budget_ms(proposal: ProposedRecipe, part_ms: float | None, *, beside: bool) -> float | None:
     """The time for one run of the new model. All runs of all models in the recipe get an equal share.
 
-    `part_ms` is the time to inspect a part, if it is not what the deadline leaves after any scans. `loose_parts` is
-    the most parts that one frame has shown. The result is None if the time is not known, because an encoder sets it.
+    `part_ms` is the time to inspect a part, if it is not what the deadline leaves after any scans. The result is
+    None if the time is not known, because an encoder sets it.
     """
     recipe = proposal.recipe
     if part_ms is None:
-        scans = [view.line_scan for view in recipe.views if view.line_scan]
-        if not all(scan.rate_hz for scan in scans):
+        if proposal.scan_ms is None:
             return None
-        part_ms = recipe.deadline_ms - sum(1000 * scan.lines / scan.rate_hz for scan in scans if scan.rate_hz)
+        part_ms = recipe.deadline_ms - proposal.scan_ms
 
     def parts_in(view: View) -> int:
         if view.loose_parts:
-            return view.loose_parts.max_parts if "max_parts" in view.loose_parts.model_fields_set else loose_parts
+            return view.loose_parts.max_parts
         return len(view.nests.places) if view.nests else 1
 
     runs = 0

@@ -36,16 +36,22 @@ def with_method(
                 f"--patches is for the tasks anomaly and classification, with {_FEWEST_GOOD_IMAGES} good images or more"
             )
         return replace(plan, patches=0), []
+    if plan.patches and (plan.steps or plan.batch):
+        raise InputError("--steps and --batch are for a network that is trained, and not for a feature model")
     if plan.patches is not None:
         return plan, []
     compact = replace(plan, patches=0)
     asks_for_training = plan.network or plan.slim_of or plan.start_from or plan.steps or plan.batch
-    if asks_for_training or not (has_method and has_good_images and plan.backbone.pretrained):
+    if asks_for_training or not (has_method and plan.backbone.pretrained):
         return compact, []
+    if not has_good_images:
+        return compact, [f"{_COMPACT} The feature model needs {_FEWEST_GOOD_IMAGES} good images or more."]
     if not plan.backbone.has_weights_of(DINOV2):
-        return compact, [f"{_COMPACT} For that, give a second --backbone with the weights of timm's {DINOV2}."]
-    if (budget_ms := model_budget_ms(proposal, plan.budget_ms, data.most_parts, beside=plan.beside)) is None:
-        return compact, [f"{_COMPACT} The recipe does not say how long a scan takes, so give --budget-ms for that."]
+        return compact, [f"{_COMPACT} The feature model needs a second --backbone, with timm's {DINOV2}."]
+    if (budget_ms := model_budget_ms(proposal, plan.budget_ms, beside=plan.beside)) is None:
+        return compact, [
+            f"{_COMPACT} The recipe does not say how long a scan takes, so the feature model needs --budget-ms."
+        ]
 
     progress.begin("Timing this PC", 1)
     spec = input_for_layout(anomaly_input(plan.scale), layout)
@@ -56,7 +62,7 @@ def with_method(
     progress.advance()
     allowed = f"The model may take {budget_ms:,.0f} ms for each region."
     if not patches:
-        return compact, [f"{allowed} That is too short on this PC, so {_COMPACT} For that, give a larger --budget-ms."]
+        return compact, [f"{_COMPACT} {allowed} That is too short on this PC. If there is more time, give --budget-ms."]
     return replace(plan, patches=patches), [
         f"{allowed} On this PC, that allows a feature model with --patches {patches}."
     ]

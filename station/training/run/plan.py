@@ -20,8 +20,11 @@ from station.training.networks.table import COMPACT_NETWORKS, PUBLISHED_NETWORKS
 from station.training.optimise.slim.comparing import teacher_for
 from station.training.optimise.slim.networks import slim_network_for
 from station.training.proposal.output_paths import OutputPaths
+from station.vision import GOOD
 from station.vision.models import ModelFiles
 from station.vision.tasks import Task
+
+_TOO_FEW_GOOD = f"it needs {ENSEMBLE_SIZE} good images or more"
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,10 @@ def choose_splits(
     folds = {name: training_set.with_positions(members) for name, members in split_by_part(samples).items()}
 
     def missing_without(fold: str) -> str | None:
-        return missing_data(plan.task, [e for sample, e in training_set.examples.items() if sample not in folds[fold]])
+        left = [example for sample, example in training_set.examples.items() if sample not in folds[fold]]
+        if plan.patches and sum(example.label == GOOD for example in left) < ENSEMBLE_SIZE:
+            return _TOO_FEW_GOOD
+        return missing_data(plan.task, left)
 
     def split(folder: Path, held_out: frozenset[Sample]) -> TrainingSplit:
         members = [n for n, sample in enumerate(training_set.examples) if sample not in held_out]
@@ -120,7 +126,7 @@ def choose_splits(
 def missing_data(task: Task, examples: Sequence[TrainingExample]) -> str | None:
     """Why this task cannot be learned from these examples, or None if it can."""
     if task.good_parts_only:
-        return f"it needs {ENSEMBLE_SIZE} good images or more" if len(examples) < ENSEMBLE_SIZE else None
+        return _TOO_FEW_GOOD if len(examples) < ENSEMBLE_SIZE else None
     if not task.label_shape:
         return "it needs images of two classes or more" if len({e.label for e in examples}) < 2 else None
     marks = [mark for example in examples for mark in example.marks]

@@ -118,12 +118,12 @@ class _TrainingRun:
         damage = self._test_damage(self._loaded_recipe(thresholds), unseen)
         evaluation = evaluation and replace(evaluation, damage=damage)
 
-        final = self._final_recipe(thresholds, 0 if plan.improves else region_ms)
+        final = None if plan.improves else self._final_recipe(thresholds, region_ms)
         seen = [sample for sample in self.data.examples if sample not in self.splits[0].held_out]
         result = TrainingResult(plan, self.manifest, trained, seen, thresholds, evaluation, damage, self.notes)
         write_card_and_report(plan.staging_folder, result, label_notes)
         TrainingRecord.of(plan, self.samples, thresholds).write(plan.staging_folder)
-        plan.deliver(None if plan.improves else final, beside=plan.beside)
+        plan.deliver(final, beside=plan.beside)
         shutil.rmtree(plan.work_folder, ignore_errors=True)
         return result
 
@@ -200,7 +200,8 @@ class _TrainingRun:
         return tests[-1]
 
     def _final_recipe(self, thresholds: Thresholds, region_ms: float) -> ProposedRecipe:
-        plan, final = self.plan, self.proposal.with_time_for(region_ms, self.plan.budget_ms)
+        plan = self.plan
+        final = self.proposal.with_time_for(region_ms, plan.budget_ms if plan.patches else None)
         if (new := final.recipe.deadline_ms) != (old := self.proposal.recipe.deadline_ms):
             self._note(
                 f"A region takes {region_ms:,.0f} ms on this PC ({plan.inference.device}), so the new recipe's "

@@ -175,8 +175,8 @@ class RegionImage:
             return self.image
         is_ground, reach = self.ground_mask(self.size), round(_FADE_SHARE * max(self.size))
         plain = _filled(self.image, is_ground, cv2.mean(self.image, is_ground))
-        kept = cv2.boxFilter((is_ground == 0).view(np.uint8), cv2.CV_32F, (2 * reach + 1,) * 2)
-        kept = np.minimum(2 * kept, 1)
+        on_part = (is_ground == 0).view(np.uint8)
+        kept = np.clip(2 * cv2.boxFilter(on_part, cv2.CV_32F, (2 * reach + 1,) * 2), on_part, 1)
         kept = kept if self.image.ndim == 2 else kept[..., None]
         return np.asarray(plain + (self.image.astype(np.float32) - plain) * kept + 0.5, self.image.dtype)
 

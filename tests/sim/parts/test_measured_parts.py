@@ -9,12 +9,12 @@ import zxingcpp
 
 from station.domain.result import Verdict
 from station.sim.parts import bolt, tray
-from station.sim.parts.placement import Placement
+from station.sim.parts.placement import PartPlacement
 from station.sim.parts.rendered_set import RenderedSet
 
 
 def test_a_shape_is_drawn_with_its_exact_area_and_place():
-    placement = Placement(30.37, 25.81, 33, 0.1)
+    placement = PartPlacement(30.37, 25.81, 33, 0.1)
     covered = placement.coverage(lambda along, across: 1.5 - np.hypot(along, across), np.s_[0:60, 0:60])
     moments = cv2.moments(covered)
     assert 2 * np.sqrt(moments["m00"] / np.pi) == pytest.approx(30, abs=0.005)

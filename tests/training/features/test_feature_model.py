@@ -1,22 +1,29 @@
 """The feature model, with its pretrained weights and a small grid."""
 
+import re
+
 import cv2
 import numpy as np
 import onnx
 import pytest
 import torch
 
+from station.datasets.parts import assign_parts
+from station.datasets.reading import read_labelled_folder
 from station.system import NoProgress
 from station.training.anomaly import fitting as compact_fitting
 from station.training.anomaly.fitting import as_batch
 from station.training.data.example import TrainingExample
+from station.training.data.training_set import TrainingSet
 from station.training.features import good_patches
 from station.training.features.fitting import fit_feature_models
-from station.training.features.good_patches import ImagePatches, PatchBank, with_next_ranks
+from station.training.features.good_patches import ImagePatches, PatchBank, mean_with_next_highest
 from station.training.features.sizing import grid_for
 from station.training.networks.backbone import Backbone
+from station.training.run.plan import TrainingPlan, choose_splits
 from station.training.run.training_record import TrainingRecord
 from station.vision.findings import Tiles
+from station.vision.tasks import ClassificationTask
 from tests.kit import OIL, RUST, colour_plate
 from tests.training.plates import labelled_plates, train
 
@@ -38,14 +45,14 @@ def drilled(seed, missing=None):
     return image
 
 
-def fitted(images, labels=None, classes=()):
+def fitted(images, labels=None, classes=(), tiles=None):
     labels = labels or ["good"] * len(images)
     examples = [
         TrainingExample(image, 1, label, str(n)) for n, (image, label) in enumerate(zip(images, labels, strict=True))
     ]
-    backbone, grid = Backbone(channels=3 if images[0].ndim == 3 else 1), grid_for(64, images[0].shape)
+    backbone, grid = Backbone(channels=3 if images[0].ndim == 3 else 1), grid_for(64, (112, 112))
     (model,), trial = fit_feature_models(
-        examples, [range(len(images))], classes, grid, backbone, 0, Tiles(), NoProgress()
+        examples, [range(len(images))], classes, grid, backbone, 0, tiles or Tiles(), NoProgress()
     )
     return model, trial
 
@@ -56,6 +63,30 @@ def test_good_parts_alone_find_which_of_four_holes_is_missing():
     for missing, (x, y) in enumerate(HOLES):
         scores = model(as_batch(drilled(200 + missing, missing)))[0, 0]
         assert scores[y // 8, x // 8] > max(0.5, worst_good)
+
+
+def test_each_tile_of_a_large_region_has_its_own_holes():
+    def wide(seed, missing=None):
+        image = np.full((128, 224), 140, np.uint8)
+        image[8:120, :112] = drilled(seed, missing)
+        return cv2.rectangle(image, (170, 50), (200, 70), 40, -1)
+
+    model, _ = fitted([wide(n) for n in range(12)], tiles=Tiles(size=128, overlap=32))
+
+    def lacking(tile):
+        return model.template(model.transformer(as_batch(tile))).max()
+
+    assert max(lacking(wide(50)[:, :128]), lacking(wide(50)[:, 96:])) < 1 < lacking(wide(51, missing=2)[:, :128])
+
+
+def test_a_fold_that_holds_all_good_images_is_not_checked(tmp_path):
+    data = labelled_plates(tmp_path / "data", None, 24)
+    (data / "parts.csv").write_text(re.sub(r"part\d+,good", "master,good", (data / "parts.csv").read_text()))
+    samples = assign_parts(read_labelled_folder(data).samples).samples
+    plan = TrainingPlan("new", tmp_path, ClassificationTask(), Backbone(), patches=49)
+    examples = {sample: TrainingExample(np.empty(0), 1, sample.label, sample.part) for sample in samples}
+    splits, (note,) = choose_splits(plan, samples, TrainingSet(examples))
+    assert len(splits) == 4 and "it needs 3 good images" in note
 
 
 def test_good_parts_alone_tell_rust_from_oil_of_the_same_grey():
@@ -107,4 +138,4 @@ def test_a_bank_that_is_too_small_for_all_patches_keeps_the_rare_ones(monkeypatc
 
 
 def test_a_score_becomes_the_mean_of_itself_and_the_next_lower_ones():
-    assert with_next_ranks(torch.tensor([2.0, 9, 0, 4]), 3).tolist() == pytest.approx([2 / 3, 5, 0, 2])
+    assert mean_with_next_highest(torch.tensor([2.0, 9, 0, 4]), 3).tolist() == pytest.approx([2 / 3, 5, 0, 2])

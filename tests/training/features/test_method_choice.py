@@ -40,20 +40,17 @@ def proposal_of(*regions, **view):
     ],
 )
 def test_the_models_share_the_time_that_the_scan_leaves(proposal, part_ms, beside, share):
-    assert model_budget_ms(proposal, part_ms, 1, beside=beside) == pytest.approx(310 * share)
+    assert model_budget_ms(proposal, part_ms, beside=beside) == pytest.approx(310 * share)
 
 
 def test_the_nests_of_a_tray_and_repeated_views_share_the_time():
     tray, cylinder = (ProposedRecipe.starting_from(find_recipe(name), None) for name in ("tray", "brake-cylinder"))
-    assert [model_budget_ms(each, 500, 1, beside=False) for each in (tray, cylinder)] == pytest.approx(
-        [310 / 4, 310 / 6]
-    )
+    assert [model_budget_ms(each, 500, beside=False) for each in (tray, cylinder)] == pytest.approx([310 / 4, 310 / 6])
 
 
 def chosen(monkeypatch, tmp_path, proposal=None, good=8, task="anomaly", **options):
     """One patch takes a millisecond, and a model needs 100 of them."""
     monkeypatch.setattr(method_choice, "patches_within", lambda ms, *_: round(ms) * (ms >= 100))
-    monkeypatch.setattr(TrainingSet, "most_parts", 1)
     data = TrainingSet({n: TrainingExample(np.zeros((64, 64), np.uint8), 1, "good", str(n)) for n in range(good)})
     plan = TrainingPlan("new", tmp_path, task_named(task), **{"backbone": Backbone()} | options)
     plan, notes = with_method(plan, data, proposal or proposal_of(), GREY_8_BIT, NoProgress())
@@ -71,7 +68,7 @@ def chosen(monkeypatch, tmp_path, proposal=None, good=8, task="anomaly", **optio
         ({"task": "classification", "steps": 200}, 0, ""),
         ({"task": "segmentation"}, 0, ""),
         ({"backbone": Backbone(pretrained=False)}, 0, ""),
-        ({"good": 5}, 0, ""),
+        ({"good": 5}, 0, "needs 6 good images"),
     ],
 )
 def test_the_feature_model_is_chosen_where_it_can_be_taught_and_fits(monkeypatch, tmp_path, options, patches, note):
@@ -115,3 +112,19 @@ def test_a_grid_uses_most_of_its_patches_and_follows_the_long_side(patches, shap
     grid = grid_for(patches, shape)
     assert 0.85 * patches <= grid.patches <= patches and min(grid.rows, grid.columns) >= 2
     assert (grid.rows > grid.columns) == (shape[0] > shape[1])
+
+
+@pytest.mark.parametrize(
+    ("view", "region_ms", "budget_ms", "deadline_ms"),
+    [
+        ({}, 330, None, 500),
+        ({}, 450, None, 900),
+        ({}, 60, 100, 500),
+        ({}, 372, 1200, 1200),
+        ({"line_scan": {"lines": 4000, "rate_hz": 10_000}}, 310, 500, 900),
+        ({"line_scan": {"lines": 4000, "rate_hz": 10_000}}, 150, None, 700),
+        ({"line_scan": {"lines": 4000}}, 310, 500, 1000),
+    ],
+)
+def test_the_deadline_leaves_time_for_the_scan_and_the_budget(view, region_ms, budget_ms, deadline_ms):
+    assert proposal_of(**view).with_time_for(region_ms, budget_ms).recipe.deadline_ms == deadline_ms
