@@ -72,7 +72,8 @@ class CheckedPicture:
         is_plain = levels.are_both_plain or (self.has_white_ground and self._edges.width > _BLURRED_EDGE_PX)
         if is_plain and levels.dark <= _SILHOUETTE_DARKNESS * levels.bright and not (hides_surface or is_covered):
             return "silhouette"
-        return "part" if levels.has_plain_ground else "surface"
+        # A locator's region is so close around the part that its shadow may cover much of the ground.
+        return "part" if levels.has_plain_ground or self.region_image.ground else "surface"
 
     @property
     def has_white_ground(self) -> bool:

@@ -66,7 +66,8 @@ def _out_of_tolerance(measurements: Sequence[Measurement], remark: str) -> Itera
         if (value := each.finite_value) is not None:
             reached = ReachedLimit(each.name, value, each.low if value < each.low else each.high)
             decision = replace(decision, readings=(reached,))
-            outcome = f"measures {reached.shown} {each.unit}, limit {reached.limit:g}"
+            amount = f"counts {reached.shown}" if each.unit == "count" else f"measures {reached.shown} {each.unit}"
+            outcome = f"{amount}, {'lower' if value < each.low else 'upper'} limit {reached.limit:g}"
         verdict = Verdict.REWORK if each.needs_rework else Verdict.REJECT
         detail = f"{verdict.phrase}: {each.name} in {each.region} {outcome}" + (f" ({remark})" if remark else "")
         yield InspectionResult(verdict, Reason.OUT_OF_TOLERANCE, detail, decision=decision)

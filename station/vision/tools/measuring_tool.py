@@ -37,6 +37,12 @@ class Tolerance(Section):
 def require_width(tolerance: Tolerance) -> None:
     if tolerance.plus + tolerance.minus == 0:
         raise ValueError("plus and minus are both 0, so no part could pass. Give at least one of them a value")
+    nominal, plus, minus = tolerance.nominal, tolerance.plus, tolerance.minus
+    if 0.8 * nominal <= minus < nominal < plus <= 1.2 * nominal:
+        raise ValueError(
+            f"plus and minus look like the limits, but they are distances from nominal. For {minus:g} to {plus:g}, "
+            f"write plus: {plus - nominal:g} and minus: {nominal - minus:g}"
+        )
 
 
 def search_problems(

@@ -5,15 +5,19 @@ import cv2
 import numpy as np
 import pytest
 
+from station.domain import Fault
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
+from station.vision.checks import CheckedPicture, ImageCheckLimits
 from station.vision.checks.fitted_limits import limits_around
 from station.vision.checks.image_checks import CheckedPicture
 from station.vision.checks.limits import ImageCheckLimits
+from station.vision.steps import cut_region
 from station.vision.steps.cutting import cut_region
 from station.vision.steps.rectangle import RectangleStep
 from tests.kit import plate
 from tests.pictures import key_picture, noisy, reason_for, seen_picture
+from tools.bench.locating import taught
 
 SCREWS = Path(os.environ.get("STATION_TEST_DATA", "missing"), "screw")
 SILHOUETTES = [
@@ -107,6 +111,12 @@ def test_limits_that_were_chosen_for_a_surface_keep_their_meaning():
 def test_real_screws_pass_until_they_are_spoiled():
     frames = [cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) for file in sorted(SCREWS.glob("*/*.jpg"))]
     assert {reason_for(frame) for frame in frames[::4]} == {Reason.OK}
+    locator = taught(frames[0])
+    for frame in frames[::10]:
+        CheckedPicture.of(frame, *cut_region(frame, [locator])).require(ImageCheckLimits(), has_model=False)
+    with pytest.raises(Fault, match="min_sharpness"):
+        blurred = cv2.GaussianBlur(frames[0], (0, 0), 2.5)
+        CheckedPicture.of(blurred, *cut_region(blurred, [locator])).require(ImageCheckLimits(), has_model=False)
     for sharp in frames[::60]:
         for reason, frame in [*spoiled(sharp), (Reason.SATURATED, cv2.convertScaleAbs(sharp, alpha=1.5))]:
             assert reason_for(frame) == reason

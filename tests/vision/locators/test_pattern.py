@@ -138,3 +138,16 @@ def test_all_real_screws_are_aligned_head_first():
     locator = taught(images[0])
     turns = [head_direction(image) / complex(*locator.apply(RegionImage(image)).to_frame[:2, 0]) for image in images]
     assert max(abs(cmath.phase(turn / turns[0])) for turn in turns) < 0.05
+
+
+def test_a_code_that_differs_on_each_part_does_not_hide_which_way_round_it_lies():
+    def coded(seed, degrees=0):
+        modules = np.argwhere(np.random.default_rng(seed).random((14, 14)) < 0.5)
+        code = [box(complex(5 * x - 33 + seed, 5 * y - 33), 5, 5) for x, y in modules]
+        return picture(([box(0, 230, 140)], [disc(85 + 40j, 24), disc(-85 + 45j, 24), *code]), degrees)
+
+    locator = taught(coded(0))
+    expected = in_region(locator.apply(RegionImage(coded(0))), 85 + 40j, 0)
+    for seed, degrees in ((2, 10), (3, 190), (4, 250)):
+        part = locator.apply(RegionImage(coded(seed, degrees)))
+        assert not part.symmetry and np.abs(in_region(part, 85 + 40j, degrees) - expected).max() < 1

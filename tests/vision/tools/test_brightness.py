@@ -20,8 +20,8 @@ def seat(grey, *marks):
     [
         (110, Verdict.ACCEPT, ""),
         (145, Verdict.ACCEPT, ""),
-        (146, Verdict.REWORK, "Sent to rework: seat in face measures 146 grey, limit 145"),
-        (109, Verdict.REJECT, "Rejected: seat in face measures 109 grey, limit 110"),
+        (146, Verdict.REWORK, "Sent to rework: seat in face measures 146 grey, upper limit 145"),
+        (109, Verdict.REJECT, "Rejected: seat in face measures 109 grey, lower limit 110"),
     ],
 )
 @pytest.mark.parametrize("region", [ONLY_TOOLS, {"tools": [SEAT]}])

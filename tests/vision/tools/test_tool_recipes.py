@@ -86,6 +86,7 @@ CODE = {"tool": "code", "name": "a"}
     [
         ([BORE | {"minus": -0.1}], "tools[0].minus: "),
         ([BORE | {"plus": 0, "minus": 0}], "tools[0]: plus and minus are both 0"),
+        ([BORE | {"nominal": 50, "plus": 51, "minus": 48}], "For 48 to 51, write plus: 1 and minus: 2"),
         ([BORE | {"circle": [50, 50, 2]}], "tools[0].circle[2]: "),
         ([BORE | {"minus": 50}], "a size of 0 would pass"),
         ([BORE | {"nominal": float("nan")}], "tools[0].nominal: "),

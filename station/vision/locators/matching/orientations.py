@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from station.domain import Array
@@ -15,6 +16,8 @@ MIN_FEATURE_POINTS = 5
 _MAX_ORIENTATIONS = 180
 _ALIKE = 0.7
 _READINGS, _FEWEST_POINTS, _MOST_POINTS = 30_000, 40, 400
+_CROWD_CELL, _CROWDED = 0.05, 2.2
+"""As a share of the part's radius, and as a multiple of the edge points that lie around a point of a single edge."""
 _CLEAR_LEAD = 0.4
 """The share of the lead in the pattern image by which the best turn must lead each other turn."""
 
@@ -72,6 +75,21 @@ def clearest(features: EdgePoints) -> EdgePoints:
     return features[features.contrasts >= 0.45 * np.sort(features.contrasts)[-MIN_FEATURE_POINTS]]
 
 
+def _without_print(features: EdgePoints, edges: EdgePoints) -> EdgePoints:
+    """Crowded edges count only where there are no others. They may be a code or a text that differs on each part."""
+    cell = _CROWD_CELL * float(np.abs(edges.points).max())
+    side = math.ceil(1 / _CROWD_CELL) + 1
+
+    def cells_of(some: EdgePoints) -> tuple[Array, ...]:
+        return tuple(np.rint(each / cell).astype(np.intp) + side for each in (some.points.imag, some.points.real))
+
+    counts = np.zeros((2 * side + 1,) * 2, np.float32)
+    np.add.at(counts, cells_of(edges), 1)
+    nearby: Array = cv2.boxFilter(counts, -1, (3, 3))
+    alone = nearby[cells_of(features)] < _CROWDED * np.percentile(nearby[cells_of(edges)], 20)
+    return features[alone] if np.count_nonzero(alone) >= _FEWEST_POINTS else features
+
+
 def _next_test(
     edges: EdgePoints, image: Pyramid, at: Placement, step: int, orientations: int
 ) -> OrientationTest | None:
@@ -84,6 +102,7 @@ def _next_test(
     differing = missing.mean(axis=0) > 0.2 if orientations == ANY_ANGLE else missing.any(axis=0)
     if missing.sum(axis=1).max() < MIN_FEATURE_POINTS or not len(features := clearest(edges[np.asarray(differing)])):
         return None
+    features = _without_print(features, edges)
     remaining = count_orientations(features, image, at, step, orientations)
     turns = _turns(
         orientations
