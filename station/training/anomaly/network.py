@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from station.training.export.onnx_export import SingleImageNetwork
 from station.training.networks.blocks import brightness
 
 CELL = 8
@@ -158,10 +159,6 @@ class ScoreScale:
     spread: float
 
 
-class FittedNetwork(nn.Module):
-    """A network that is fitted to frozen features. It takes one image at a time."""
-
-
 def as_score(deviations: Tensor) -> Tensor:
     """From standard deviations above a typical good image to a score from 0 to 1, where 0.5 is the edge of normal."""
     excess = deviations / EDGE_OF_NORMAL - 1
@@ -169,7 +166,7 @@ def as_score(deviations: Tensor) -> Tensor:
     return 0.5 + 0.5 * excess / (1 + excess.abs())
 
 
-class AnomalyNetwork(FittedNetwork):
+class AnomalyNetwork(SingleImageNetwork):
     """Gives each cell of an image (1, channels, height, width) a score from 0 to 1."""
 
     def __init__(

@@ -28,7 +28,6 @@ from station.domain import (
 )
 from station.inspection import OfflineRecipe, PartImages, reinspect
 from station.recipe import LoadedRecipe
-from station.training.anomaly.network import FittedNetwork
 from station.training.data.example import channels_first, training_pixels
 from station.training.data.layouts import layout_of_input
 from station.vision.models import MANIFEST_FILE, MODEL_FILE, OWN_AUTHOR, Manifest, make_reference, reference_pattern
@@ -42,6 +41,10 @@ _LISTS = ("boxes", "scores", "labels", "masks")
 _SCORE_TOLERANCE = 1e-3
 _ROUNDING = 1e-5
 _LARGE_TENSOR = 100_000
+
+
+class SingleImageNetwork(nn.Module):
+    """A network that takes one image at a time, so its ONNX file takes no batches."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def require_device(inference: InferenceConfig) -> None:
 def as_onnx(module: nn.Module, manifest: Manifest) -> bytes:
     names = manifest.task.outputs
     axes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in _MAPS} | {name: {1: "found"} for name in _LISTS}
-    if manifest.task.fixed_output_shapes and not isinstance(module, FittedNetwork):
+    if manifest.task.fixed_output_shapes and not isinstance(module, SingleImageNetwork):
         axes = {name: {0: "batch", **axes.get(name, {})} for name in ("image", *names)}
     pattern = reference_pattern(*manifest.input.size or _TRACED_SIZE)
     runner, file = TorchRunner.of(module, manifest), io.BytesIO()

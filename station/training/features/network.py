@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from station.training.anomaly.network import EDGE_OF_NORMAL, AnomalyNetwork, FittedNetwork, as_score
+from station.training.anomaly.network import EDGE_OF_NORMAL, AnomalyNetwork, as_score
+from station.training.export.onnx_export import SingleImageNetwork
 from station.training.features.good_patches import PatchBank, mean_with_next_highest
 from station.training.features.label_head import PRIOR_WEIGHT, TOP_PATCHES, head_input
 from station.training.features.presence_template import PresenceTemplate
@@ -33,7 +34,7 @@ class PeakStatistics:
         return (values - self.typical) / self.spread
 
 
-class FeatureNetwork(FittedNetwork):
+class FeatureNetwork(SingleImageNetwork):
     """Scores each cell of an image from 0 to 1, from good parts alone.
 
     The transformer sees the region at a reduced size. So the compact anomaly network runs beside it at the full size,
@@ -84,7 +85,7 @@ class LabelHead:
         return self.score_factor * self.usual.deviations(mean_with_next_highest(scores, TOP_PATCHES)).relu()
 
 
-class FeatureClassifier(FittedNetwork):
+class FeatureClassifier(SingleImageNetwork):
     """Gives the probabilities of `good` and of each defect class, and a heat map for each defect class."""
 
     def __init__(self, base: FeatureNetwork, head: LabelHead, naming: tuple[Tensor, Tensor]) -> None:

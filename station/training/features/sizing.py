@@ -13,8 +13,7 @@ from torch import Tensor, nn
 from station.config import InferenceConfig
 from station.domain import Array
 from station.training.anomaly.fitting import ENSEMBLE_SIZE, fit_anomaly
-from station.training.anomaly.network import FittedNetwork
-from station.training.export.onnx_export import as_onnx
+from station.training.export.onnx_export import SingleImageNetwork, as_onnx
 from station.training.features.good_patches import AXES, BANK_PATCHES, nearest_examples
 from station.training.features.transformer import DINOV2, LEVELS, PATCH, PatchGrid
 from station.training.networks.backbone import Backbone
@@ -75,7 +74,7 @@ def _shortest_ms(runner: OnnxRunner, image: Array) -> float:
     return 1000 * min(times)
 
 
-class _TimingNetwork(FittedNetwork):
+class _TimingNetwork(SingleImageNetwork):
     """Computes as much as the transformer and the patch bank do, but for any number of patches."""
 
     def __init__(self, pretrained: Any) -> None:

@@ -120,8 +120,8 @@ def test_an_export_that_judges_differently_delivers_nothing(tmp_path, monkeypatc
             defect, classes = self.network(image)
             return defect * (image.max() < 240) * (image.min() > 12), classes
 
-    honest = onnx_export._onnx
-    monkeypatch.setattr(onnx_export, "_onnx", lambda module, manifest: honest(Deaf(module).eval(), manifest))
+    honest = onnx_export.as_onnx
+    monkeypatch.setattr(onnx_export, "as_onnx", lambda module, manifest: honest(Deaf(module).eval(), manifest))
     with pytest.raises(CheckFailed, match=r"\.png: the export changes the result"):
         train(labelled_plates(tmp_path / "data", count=6), tmp_path)
     assert not list(tmp_path.glob("[mr]*/*"))

@@ -5,14 +5,11 @@ import cv2
 import numpy as np
 import pytest
 
-from station.domain import Fault
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.vision.checks import CheckedPicture, ImageCheckLimits
 from station.vision.checks.fitted_limits import limits_around
 from station.vision.checks.image_checks import CheckedPicture
 from station.vision.checks.limits import ImageCheckLimits
-from station.vision.steps import cut_region
 from station.vision.steps.cutting import cut_region
 from station.vision.steps.rectangle import RectangleStep
 from tests.kit import plate

@@ -150,4 +150,4 @@ def test_a_code_that_differs_on_each_part_does_not_hide_which_way_round_it_lies(
     expected = in_region(locator.apply(RegionImage(coded(0))), 85 + 40j, 0)
     for seed, degrees in ((2, 10), (3, 190), (4, 250)):
         part = locator.apply(RegionImage(coded(seed, degrees)))
-        assert not part.symmetry and np.abs(in_region(part, 85 + 40j, degrees) - expected).max() < 1
+        assert not part.symmetry and in_region(part, 85 + 40j, degrees) == pytest.approx(expected, abs=1)

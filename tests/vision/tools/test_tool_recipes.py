@@ -48,7 +48,7 @@ def inspect_plate(tmp_path_factory):
         (plate(170, 40, width=148.6), Verdict.REJECT, "width in plate measures 7.43"),
         (plate(170, 40, bore=59), Verdict.REWORK, "bore in plate measures 2.95"),
         (plate(170, 40, bore=30), Verdict.REJECT, "bore in plate could not be measured (no edge was found)"),
-        (plate(170, 40)[:-1], Verdict.REJECT, "holes in plate measures 3"),
+        (plate(170, 40)[:-1], Verdict.REJECT, "holes in plate counts 3"),
     ],
 )
 def test_the_guide_measures_a_turned_plate(inspect_plate, paints, verdict, detail):
