@@ -83,7 +83,7 @@ def _without_shadow(image: Array, ground: Sequence[float], contour: Array, scale
     corner = np.maximum(0, (left - room, top - room))
     window = image[corner[1] : top + height + room, corner[0] : left + width + room]
     differences = cv2.GaussianBlur(_differences(window, ground), (5, 5), 1)
-    near = cv2.fillPoly(np.zeros_like(differences), [corners - corner], (1,))
+    near: Array = cv2.fillPoly(np.zeros_like(differences), [corners - corner], (1,))
     contrast = cv2.mean(differences, near)[0]
     cv2.polylines(near, [corners - corner], True, (1,), room)
     slopes = cv2.magnitude(cv2.Sobel(differences, cv2.CV_32F, 1, 0), cv2.Sobel(differences, cv2.CV_32F, 0, 1))
