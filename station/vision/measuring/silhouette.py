@@ -87,7 +87,7 @@ def _without_shadow(image: Array, ground: Sequence[float], contour: Array, scale
     contrast = cv2.mean(differences, near)[0]
     cv2.polylines(near, [corners - corner], True, (1,), room)
     slopes = cv2.magnitude(cv2.Sobel(differences, cv2.CV_32F, 1, 0), cv2.Sobel(differences, cv2.CV_32F, 0, 1))
-    part = ((slopes > 8 * _STEEP * contrast) | (differences > _DEEP * contrast)).view(np.uint8) & near
+    part: Array = ((slopes > 8 * _STEEP * contrast) | (differences > _DEEP * contrast)).view(np.uint8) & near
     part = cv2.morphologyEx(part, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
     if not (contours := cv2.findContours(part, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=corner.tolist())[0]):
         raise NotMeasurable("the part has no clear outline")
