@@ -31,7 +31,8 @@ def tool_problems(key: Key, view: View, region: Region, scaled: bool) -> Iterato
     for n, tool in enumerate(region.tools):
         yield from (((*key, n, name), problem) for name, problem in tool.problems(view, size))
         if tool.needs_scale and not scaled:
-            yield (*key, n), f"{tool.name} is measured in millimetres, but {_missing_scale(view)}, or give unit: px"
+            measured = f"{tool.name} is measured in millimetres (for pixels, give unit: px)"
+            yield (*key, n), f"{measured}, but {_missing_scale(view)}"
 
 
 def master_problems(recipe: Recipe, manifests: Iterable[Manifest]) -> list[tuple[Key, str]]:

@@ -90,7 +90,10 @@ def _notes_on(loaded_recipe: "LoadedRecipe", *, has_serial: bool) -> Iterator[st
             "checks passed. The line does not run this recipe"
         )
     if unchecked := [name for name in loaded_recipe.regions_without_appearance if name not in bare]:
-        yield f"{', '.join(unchecked)}: there is no appearance check yet. You need not act, as the release will add it"
+        yield (
+            f"{', '.join(unchecked)}: there is no appearance check yet, so only the other tools inspect. "
+            "The release will add it"
+        )
     tools = (tool for region in regions.values() for tool in region.tools)
     if not has_serial and any(isinstance(tool, CodeTool) and tool.equals_plc_serial for tool in tools):
         yield "No code is compared with the serial from the PLC. To try that, give --serial"

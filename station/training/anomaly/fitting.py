@@ -3,7 +3,7 @@
 import functools
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +37,7 @@ _FIT_PIXELS, _FIT_TILES = 20_000_000, 250
 _MAX_PIXELS = 520_000
 """Of a larger image, only the cells of this many pixels are kept, and defects are drawn only in a window."""
 _WINDOW, _SURROUNDINGS = 384, 64
-_TILE_POSITIONS = 16
+TILE_POSITIONS = 16
 _SYNTHETIC_IMAGES, _MIN_COPIES, _MAX_COPIES = 120, 2, 16
 _STEPS, _RATE = 200, 4e-3
 _DEFECT_CELLS, _HARD_CELLS, _PLAIN_CELLS = 8, 16, 64
@@ -91,18 +91,22 @@ def fit_anomaly(
     return models
 
 
+def in_turns(indices: Sequence[int], groups: Sequence[Hashable]) -> list[int]:
+    """The first index of every group, then the second of each, and so on. `groups` has the group of each index."""
+    taken, turns = Counter[Hashable](), {}
+    for index in indices:
+        turns[index] = taken[groups[index]]
+        taken[groups[index]] += 1
+    return sorted(indices, key=turns.__getitem__)
+
+
 def _spread_over_parts(
     indices: Sequence[int], images: Sequence[Array], parts: Sequence[str], tiles: Tiles
 ) -> list[int]:
     """One image of every part, then a second of each, and so on while there is time for them."""
-    taken: Counter[str] = Counter()
-    turns = {}
-    for index in indices:
-        turns[index] = taken[parts[index]]
-        taken[parts[index]] += 1
     chosen: list[int] = []
     pixels = count = 0
-    for index in sorted(indices, key=turns.__getitem__):
+    for index in in_turns(indices, parts):
         pixels, count = pixels + min(_area(images[index]), _MAX_PIXELS), count + len(tiles_of(images[index], tiles))
         if len(chosen) >= ENSEMBLE_SIZE and (pixels >= _FIT_PIXELS or count > _FIT_TILES):
             break
@@ -194,7 +198,7 @@ def _fit(features: FeatureExtractor, groups: Sequence[Sequence[_GoodImageFeature
 
 def _positions(goods: Sequence[_GoodImageFeatures]) -> Tensor:
     """A number for each tile of each image. Tiles from the same part of the region get the same number."""
-    return torch.cat([torch.arange(len(good.overviews)) % _TILE_POSITIONS for good in goods])
+    return torch.cat([torch.arange(len(good.overviews)) % TILE_POSITIONS for good in goods])
 
 
 def _classifier_maps(

@@ -2,7 +2,6 @@
 
 import functools
 import zlib
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from torch import Tensor, nn
 
 from station.domain import Array
 from station.system import ProgressListener
-from station.training.anomaly.fitting import ENSEMBLE_SIZE, as_batch, fit_anomaly, tiles_of
+from station.training.anomaly.fitting import ENSEMBLE_SIZE, as_batch, fit_anomaly, in_turns, tiles_of
 from station.training.anomaly.network import AnomalyNetwork
 from station.training.data.example import TrainingExample
 from station.training.features.good_patches import ImagePatches, PatchBank, mean_with_next_highest
@@ -84,15 +83,8 @@ def fit_feature_models(
 
 def _varied_first(indices: Sequence[int], examples: Sequence[TrainingExample]) -> list[int]:
     """The classes take turns. Within a class, one image of every part comes first, then a second of each."""
-
-    def in_turns(indices: Sequence[int], group_of: Callable[[TrainingExample], object]) -> list[int]:
-        taken, turns = Counter[object](), {}
-        for index in indices:
-            turns[index] = taken[group := group_of(examples[index])]
-            taken[group] += 1
-        return sorted(indices, key=turns.__getitem__)
-
-    return in_turns(in_turns(indices, lambda each: (each.label, each.part)), lambda each: each.label)
+    by_part = in_turns(indices, [(each.label, each.part) for each in examples])
+    return in_turns(by_part, [each.label for each in examples])
 
 
 def _patches_of(example: TrainingExample, transformer: PatchTransformer, tiles: Tiles) -> ImagePatches:

@@ -54,8 +54,10 @@ def fit_labels(
     is_good = torch.tensor([image.label == GOOD for image in images])
     anomalies = [base.usual.deviations(each.distances) for each in labelled]
     plain = [
-        torch.stack([base.patch_scores(tile.float(), own) for tile, own in zip(each.features, distances, strict=True)])
-        for each, distances in zip(images, (each.distances for each in labelled), strict=True)
+        torch.stack(
+            [base.patch_scores(tile.float(), each.distances[n]) for n, tile in enumerate(each.patches.features)]
+        )
+        for each in labelled
     ]
     head, by_head = _fit_unseen(images, anomalies, is_good)
     added = [torch.stack([*map(head.added_score, tiles)]) for tiles in by_head]
@@ -93,9 +95,8 @@ def _fit_unseen(
     groups = [turns[image.part] for image in images]
     seen = [[n for n, own in enumerate(groups) if own != group] for group in range(ENSEMBLE_SIZE)]
     if any(is_good[own].all() or not is_good[own].any() for own in seen):
-        return LabelHead(torch.zeros(head_input(images[0].features).shape[-1]), PeakStatistics(0, 1), 0), list(
-            anomalies
-        )
+        no_weights = torch.zeros(head_input(images[0].features).shape[-1])
+        return LabelHead(no_weights, PeakStatistics(0, 1), 0), list(anomalies)
     heads = [fit_head([images[n] for n in own], [anomalies[n] for n in own]) for own in seen]
 
     def peak(scores: Tensor) -> Tensor:

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from station.training.anomaly.fitting import TILE_POSITIONS
 from station.training.features.good_patches import ImagePatches
 from station.training.features.transformer import PatchGrid, in_16_bits
 
 _LEVEL = 1
-_POSITIONS, _FEWEST_TILES = 16, 3
+_FEWEST_TILES = 3
 _SURROUNDINGS = 5
 _SPREAD_FLOOR = 2
 _LOWEST_LIMIT, _LIMIT_SPREADS = 3.0, 3
@@ -31,7 +32,9 @@ class PresenceTemplate(nn.Module):
     def __init__(self, goods: Sequence[ImagePatches], grid: PatchGrid) -> None:
         super().__init__()
         self.grid = grid
-        positions = ([tile for good in goods for tile in good.features[n::_POSITIONS]] for n in range(_POSITIONS))
+        positions = (
+            [tile for good in goods for tile in good.features[n::TILE_POSITIONS]] for n in range(TILE_POSITIONS)
+        )
         fits = [self._fit(tiles) for tiles in positions if len(tiles) >= _FEWEST_TILES]
         for name, values in zip(("directions", "usual", "allowed"), zip(*fits, strict=True), strict=True):
             self.register_buffer(name, torch.cat(values))

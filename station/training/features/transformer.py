@@ -1,6 +1,5 @@
 """The pretrained vision transformer, which describes each patch of an image with four feature vectors."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +42,7 @@ class PatchTransformer(nn.Module):
 
     def __init__(self, pretrained: Any, grid: PatchGrid) -> None:
         super().__init__()
-        self.grid, self.embedding, self.blocks = grid, pretrained.patch_embed.proj, copy.deepcopy(pretrained.blocks)
+        self.grid, self.embedding, self.blocks = grid, pretrained.patch_embed.proj, pretrained.blocks
         places = resample_abs_pos_embed(pretrained.pos_embed, [grid.rows, grid.columns], num_prefix_tokens=0)
         self.register_buffer("position_embedding", places.detach())
         self.register_buffer("extra_tokens", torch.cat([pretrained.cls_token, pretrained.reg_token], 1).detach())

@@ -14,7 +14,7 @@ from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
 from station.inspection.reinspection import OfflineRecipe
 from station.quality.damage.damage_test import GoodPart, run_damage_test
-from station.quality.damage.painters import GROSS_DAMAGE, hole
+from station.quality.damage.painters import COLOUR_DAMAGE, GROSS_DAMAGE, hole
 from station.quality.damage.painting import paint_damage
 from station.quality.evaluation.faster_model import require_as_much_caught
 from station.quality.evaluation.held_out import model_candidates
@@ -118,7 +118,8 @@ def test_a_shipped_recipe_accepts_good_parts_and_no_gross_damage(file):
         judge(frames).verdict == Verdict.ACCEPT for frames in parts
     )
     (test,) = run_damage_test(loaded_recipe, [GoodPart(frames.copy, [judge]) for frames in parts], NoProgress(), 1)
-    assert test.total.caught == test.total.painted >= len(GROSS_DAMAGE)
+    in_colour = any(view.colour for view in loaded_recipe.recipe.views)
+    assert test.total.caught == test.total.painted == len(GROSS_DAMAGE) + in_colour * len(COLOUR_DAMAGE)
     assert test.smallest and (file.stem != "valve-spool" or test.smallest.diameter_mm < 1)
 
 
